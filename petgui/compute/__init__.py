@@ -1,0 +1,1 @@
+"""What fast code stands on: compiled kernels, vector registers and worker threads."""

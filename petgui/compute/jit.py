@@ -1,0 +1,55 @@
+"""How kernels are compiled and cached.
+
+Kernels are serial and release the GIL; `Workers` spreads them over threads. Kernels that call each
+other stay in one file, because numba notices changes only in a kernel's own file.
+"""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# The vector operations are inlined into kernels of other files, so each version gets its own folder.
+CACHE_FOLDER = (
+    Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("petgui") / "kernels")
+    / (hashlib.sha256(Path(__file__).with_name("simd.py").read_bytes()).hexdigest()[:12])
+)
+KERNELS: list[Callable[..., Any]] = []
+
+
+def kernel(function: Function) -> Function:
+    # Sums keep their written order and NaN keeps its meaning; only a*b+c may become one instruction.
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
+    others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        pass  # No folder is writable: the kernel is then compiled at each start.
+    finally:
+        numba.config.CACHE_DIR = others_folder
+    KERNELS.append(function)
+    return cast(Function, compiled)
+
+
+@contextmanager
+def watch_compilation(on_kernel: Callable[[], None]) -> Iterator[None]:
+    """Calls `on_kernel` each time one of our kernels is not in the cache and starts to compile."""
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"].py_func in KERNELS:
+                on_kernel()
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield

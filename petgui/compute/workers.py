@@ -1,0 +1,61 @@
+"""The thread pool of one job."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from types import TracebackType
+from typing import Self, TypeVar
+
+from petgui.model.errors import SettingError
+from petgui.model.progress import Progress
+
+MAX_THREADS = 1024
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads` if it is given, else every core that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if not 1 <= threads <= MAX_THREADS:
+        raise SettingError("threads", f"should lie between 1 and {MAX_THREADS} (got {threads})")
+    return threads
+
+
+class Workers:
+    """Tasks write to outputs of their own and come back in order, so no result depends on `threads`.
+
+    A task must never wait on the pool that runs it: inside one, use `serial()`.
+    """
+
+    def __init__(self, progress: Progress, threads: int | None = None) -> None:
+        self.progress = progress
+        self.threads = thread_count(threads)
+        self._pool: ThreadPoolExecutor | None = None
+
+    def __enter__(self) -> Self:
+        self._pool = ThreadPoolExecutor(self.threads, "petgui-worker")
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
+        if self._pool:
+            with self.progress.stopping():  # tasks are left only if the job has failed
+                self._pool.shutdown(cancel_futures=True)
+
+    def serial(self) -> "Workers":
+        """Runs tasks on the caller's thread, and reports no progress."""
+        return Workers(self.progress.quiet(), 1)
+
+    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        def checked(item: Item) -> Result:
+            self.progress.check()
+            return task(item)
+
+        return list(self._pool.map(checked, items) if self._pool else map(checked, items))
+
+
+def even_parts(count: int, parts: int) -> list[slice]:
+    edges = [count * part // parts for part in range(parts + 1)]
+    return [slice(edges[part], edges[part + 1]) for part in range(parts) if edges[part] < edges[part + 1]]

@@ -1,0 +1,9 @@
+"""Random numbers that depend on what they are for, and never on threads, order or a resume."""
+
+import numpy as np
+
+SIMULATION = 100  # resampling methods have the purposes below this
+
+
+def generator(seed: int, purpose: int, replicate: int, bed: int = 0) -> np.random.Generator:
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(purpose, replicate, bed)))

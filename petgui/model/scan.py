@@ -1,0 +1,113 @@
+"""Raw data. Events and sinograms are streams, so that memory does not grow with a file."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from petgui.model.errors import InputError
+from petgui.model.exam import Exam
+from petgui.model.layout import SinogramLayout
+from petgui.model.progress import Progress
+
+MAX_DURATION_MS = 48 * 3600 * 1000
+
+
+@dataclass(frozen=True)
+class Fingerprint:
+    """Recognises data without saying where they are or whose they are."""
+
+    size_bytes: int
+    sha256: str
+
+    @classmethod
+    def of(cls, content: bytes | memoryview) -> "Fingerprint":
+        return cls(memoryview(content).nbytes, hashlib.sha256(content).hexdigest())
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """The coincidences of the milliseconds `first_ms` to `last_ms`, both included."""
+
+    plane: NDArray[np.uint16]
+    chord: NDArray[np.uint32]
+    is_prompt: NDArray[np.bool_]
+    time_ms: NDArray[np.uint32]
+    first_ms: int
+    last_ms: int
+
+
+@dataclass(frozen=True, eq=False)
+class ListMode:
+    """`read` yields the events in time order, and advances its `Progress` by 1 in all."""
+
+    layout: SinogramLayout
+    read: Callable[[Progress], Iterator[Events]]
+    fingerprint: Callable[[Progress], Fingerprint]
+
+
+@dataclass(frozen=True, eq=False)
+class Sinogram:
+    """`read` yields (first plane, values by plane, view and bin), and advances its `Progress` by 1 in all.
+
+    Pieces come in any order. A plane that comes again, as for each time-of-flight bin, is to be added.
+    """
+
+    layout: SinogramLayout
+    read: Callable[[Progress], Iterator[tuple[int, NDArray[np.float32]]]]
+    fingerprint: Callable[[Progress], Fingerprint]
+    corrections: tuple[str, ...] = ()  # already applied, arc correction aside; such values are not counts
+    is_template: bool = False  # a header whose data file is empty; reading it fails
+
+    @classmethod
+    def from_array(cls, layout: SinogramLayout, values: ArrayLike, corrections: tuple[str, ...] = ()) -> "Sinogram":
+        array = np.ascontiguousarray(values, np.float32)
+        if array.shape != layout.shape:
+            raise InputError(f"the values have shape {array.shape}, but the layout has {layout.shape}")
+
+        def read(progress: Progress) -> Iterator[tuple[int, NDArray[np.float32]]]:
+            for first in range(0, layout.planes, 16):
+                piece = array[first : first + 16]
+                yield first, piece
+                progress.advance(len(piece) / layout.planes)
+
+        return cls(layout, read, lambda progress: Fingerprint.of(array.data), corrections)
+
+    def to_array(self) -> NDArray[np.float32]:
+        values = np.zeros(self.layout.shape, np.float32)
+        for first, piece in self.read(Progress()):
+            values[first : first + len(piece)] += piece
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Bed:
+    """One bed position. List-mode holds its own delayeds and times."""
+
+    prompts: ListMode | Sinogram
+    delayeds: Sinogram | None = None
+    frame_s: tuple[float, float] | None = None
+    axial_offset_mm: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    beds: tuple[Bed, ...]
+    exam: Exam = field(default_factory=Exam)
+    name: str = "the scan"  # for messages only: a file's name may identify the patient
+    sources: tuple[Path, ...] = ()  # the first opens it again
+    recipe: Mapping[str, Any] | None = None  # JSON from which it can be made again, if it is not a file
+
+    @property
+    def bed(self) -> Bed:
+        if len(self.beds) != 1:
+            raise InputError(f"{self.name} has {len(self.beds)} bed positions. Give them one at a time")
+        return self.beds[0]
+
+    @property
+    def layout(self) -> SinogramLayout:
+        return self.beds[0].prompts.layout

@@ -1,0 +1,136 @@
+"""Images. Arrays are (z, y, x); positions are DICOM patient coordinates (L, P, S) in mm."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import permutations
+from pathlib import Path
+from typing import Literal, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from petgui.model.errors import InputError
+from petgui.model.exam import Exam
+
+MAX_VOXELS = 2**30
+
+Units = Literal["Bq/ml", "SUV", "HU", "1/cm", "arbitrary"]
+Index = tuple[int, int, int]
+Position = tuple[float, float, float]
+
+
+def known_units(text: str) -> Units:
+    spelt = text.strip().lower().replace("/cc", "/ml")
+    units: Units = next((units for units in get_args(Units) if units.lower() == spelt), "arbitrary")
+    return units
+
+
+def check_image_size(shape: Sequence[int]) -> None:
+    if min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
+        size = " x ".join(map(str, shape))
+        raise InputError(f"an image of {size} voxels is impossible: the limit is {MAX_VOXELS:,} voxels")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where voxels lie. The affine takes the index (x, y, z, 1) to the voxel's centre."""
+
+    shape_zyx: Index
+    affine_rows: tuple[tuple[float, ...], ...]
+    oriented: bool = True  # False if the source does not say how the patient lay
+    # STIR puts the middle of the scanner at the middle of an image, whatever its length.
+    scanner_centre_z_mm: float | None = None
+
+    @classmethod
+    def of(
+        cls, shape_zyx: Sequence[int], affine: ArrayLike, oriented: bool = True, centre_z_mm: float | None = None
+    ) -> "Grid":
+        check_image_size(shape_zyx)
+        matrix = np.asarray(affine, float)
+        if not np.isfinite(matrix).all() or abs(matrix).max() > 1e6 or abs(np.linalg.det(matrix[:3, :3])) < 1e-12:
+            raise InputError("its voxel sizes or position are zero or impossible")
+        nz, ny, nx = map(int, shape_zyx)
+        return cls((nz, ny, nx), tuple(map(tuple, (matrix + 0.0).tolist())), oriented, centre_z_mm)
+
+    @property
+    def affine(self) -> NDArray[np.float64]:
+        return np.array(self.affine_rows)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape_zyx)
+
+    @property
+    def spacing_mm_zyx(self) -> Position:
+        dx, dy, dz = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
+        return dz, dy, dx
+
+    def position_mm(self, index_zyx: Sequence[float]) -> Position:
+        x, y, z = (self.affine @ [*index_zyx[::-1], 1] + 0.0)[:3].tolist()
+        return x, y, z
+
+    def nearest_index(self, position_mm: Sequence[float]) -> Index:
+        """The voxel at a position, or the closest one if the position is outside."""
+        z, y, x = np.clip(self._index(position_mm), 0, np.subtract(self.shape_zyx, 1)).tolist()
+        return z, y, x
+
+    def contains(self, position_mm: Sequence[float]) -> bool:
+        return tuple(self._index(position_mm)) == self.nearest_index(position_mm)
+
+    def _index(self, position_mm: Sequence[float]) -> NDArray[np.int64]:
+        return np.array(np.rint(np.linalg.solve(self.affine, [*position_mm, 1])[2::-1]), np.int64)
+
+    def matches(self, other: "Grid") -> bool:
+        return self.shape_zyx == other.shape_zyx and np.allclose(self.affine, other.affine, atol=1e-3)
+
+    def describe(self) -> str:
+        counts = " x ".join(map(str, self.shape_zyx[::-1]))
+        return f"{counts} voxels of {' x '.join(f'{mm:.4g}' for mm in self.spacing_mm_zyx[::-1])} mm"
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Reorders and flips the axes of a grid. `grid` is the result."""
+
+    grid: Grid
+    axes: Index  # the original array axis behind each new one
+    is_flipped: tuple[bool, ...]
+
+    def apply(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.flip(values.transpose(self.axes), tuple(axis for axis in range(3) if self.is_flipped[axis]))
+
+
+def upright(grid: Grid) -> Turn:
+    """Makes the indices x, y and z rise as nearly as they can along the first, second and third coordinate."""
+    affine = grid.affine
+    directions = abs(affine[:3, :3]) / grid.spacing_mm_zyx[::-1]
+    columns = max(permutations(range(3)), key=lambda order: directions[(0, 1, 2), order].sum())
+    turned, counts = affine[:, [*columns, 3]], [grid.shape_zyx[2 - column] for column in columns]
+    is_flipped = [bool(turned[axis, axis] < 0) for axis in range(3)]
+    for axis in np.flatnonzero(is_flipped):
+        turned[:, 3] += turned[:, axis] * (counts[axis] - 1)
+        turned[:, axis] *= -1
+    axes = 2 - columns[2], 2 - columns[1], 2 - columns[0]
+    return Turn(Grid.of(counts[::-1], turned, grid.oriented), axes, tuple(is_flipped[::-1]))
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    values: NDArray[np.float32]
+    grid: Grid
+    units: Units = "arbitrary"
+    exam: Exam = field(default_factory=Exam)
+    sources: tuple[Path, ...] = ()  # files that it came from, which must never be written to
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """Volumes on one grid. `frames_s` holds each one's start and end, where they are known."""
+
+    volumes: tuple[Volume, ...]
+    frames_s: tuple[tuple[float, float], ...] | None = None
+
+    @property
+    def sources(self) -> tuple[Path, ...]:
+        return self.volumes[0].sources

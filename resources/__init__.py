@@ -1,0 +1,1 @@
+"""Data that ship with the program, installed as `petgui.resources`."""
