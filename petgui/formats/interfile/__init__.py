@@ -1,0 +1,1 @@
+"""Interfile headers and their data, in STIR's and Siemens' dialects."""
