@@ -1,0 +1,1 @@
+"""From raw data to images: binning, projectors, corrections and reconstruction methods."""

@@ -1,0 +1,257 @@
+"""Sums events or sinograms into a coarser layout, as they stream by."""
+
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from petgui.compute.jit import kernel
+from petgui.model.counts import Counts
+from petgui.model.errors import InputError, SettingError
+from petgui.model.layout import Segment, SinogramLayout, segments_for_span
+from petgui.model.progress import Progress
+from petgui.model.scan import Bed, ListMode, Scan, Sinogram
+from petgui.model.settings import Settings, TwoNumbers
+
+Frame = tuple[float, float]
+
+
+class BinningSettings(Settings):
+    span: int | None = Field(
+        default=None, ge=1, le=2047, title="Span", description="How many ring differences share a segment."
+    )
+    max_ring_difference: int | None = Field(
+        default=None,
+        ge=0,
+        le=1023,
+        title="Max. ring difference",
+        description="Leave out lines between rings further apart.",
+    )
+    views: int | None = Field(
+        default=None, ge=1, title="Views", description="Merge neighbouring views down to this number."
+    )
+    frame: Annotated[Frame, TwoNumbers] | None = Field(
+        default=None,
+        title="Time frame (s)",
+        description="START,END in seconds: use only this part of a list-mode scan.",
+    )
+
+    @field_validator("frame")
+    @classmethod
+    def _runs_forward(cls, frame: Frame | None) -> Frame | None:
+        if frame and not 0 <= frame[0] < frame[1] < 1e6:
+            raise ValueError("the start must be 0 or more, and the end later than the start and below 1e6")
+        return frame
+
+
+def binned_layout(source: SinogramLayout, settings: BinningSettings) -> SinogramLayout:
+    """What the settings leave open stays as it is in the source."""
+    most = source.max_ring_difference
+    if settings.max_ring_difference is not None:
+        most = min(most, settings.max_ring_difference)
+    kept = tuple(segment for segment in source.segments if segment.low <= most and segment.high >= -most)
+    if not kept or kept[0].low < -most or kept[-1].high > most:
+        ends = ", ".join(str(segment.high) for segment in source.segments if segment.high >= 0)
+        raise SettingError("max_ring_difference", f"{most} cuts through a segment of these data. Use one of {ends}")
+    segments = kept
+    if settings.span not in (None, source.span):
+        segments = segments_for_span(source.rings, settings.span or 1, most)
+        if any(_segment_holding(segment, segments) is None for segment in kept):
+            raise SettingError("span", f"data of span {source.span} cannot be regrouped to span {settings.span}")
+    views = settings.views or source.views
+    if source.views % views:
+        raise SettingError("views", f"{views} does not divide the {source.views} views of these data")
+    return replace(source, segments=segments, views=views, tof_bins=1)
+
+
+def single_slice_layout(source: SinogramLayout) -> SinogramLayout:
+    """Single-slice rebinning: each oblique plane is added to the slice through its middle."""
+    if len(source.segments) == 1:
+        return source
+    return replace(source, segments=(Segment.whole(source.segments[0].low, source.segments[-1].high, source.rings),))
+
+
+def _segment_holding(segment: Segment, others: tuple[Segment, ...]) -> int | None:
+    return next((i for i, other in enumerate(others) if other.low <= segment.low and segment.high <= other.high), None)
+
+
+def plane_map(source: SinogramLayout, target: SinogramLayout) -> NDArray[np.int32]:
+    """The target plane of each source plane, or -1."""
+    planes: list[int] = []
+    for segment in source.segments:
+        holder = _segment_holding(segment, target.segments)
+        if holder is None:
+            planes += [-1] * segment.planes
+        else:
+            slices = target.segments[holder].slices(target.rings)
+            planes += [target.first_planes[holder] + slices.index(s) for s in segment.slices(source.rings)]
+    return np.array(planes, np.int32)
+
+
+def chord_map(source: SinogramLayout, target: SinogramLayout) -> NDArray[np.uint32]:
+    view, radial = np.divmod(np.arange(source.chords, dtype=np.uint32), np.uint32(source.bins))
+    merged: NDArray[np.uint32] = view // np.uint32(source.views // target.views) * np.uint32(source.bins) + radial
+    return merged
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """Values by (plane, view, bin), and what was seen on the way."""
+
+    layout: SinogramLayout
+    values: NDArray[np.float32]
+    frame_s: Frame | None
+    events_elsewhere: int = 0
+    lowest: float = 0.0  # of the source's values, before any were summed
+    is_whole: bool = True
+
+    def counts(self) -> Counts:
+        return replace(compress(self.layout, self.values), events_elsewhere=self.events_elsewhere)
+
+
+def compress(layout: SinogramLayout, values: NDArray[np.float32]) -> Counts:
+    """The bins above zero."""
+    rows = values.reshape(-1, layout.bins)
+    row_start = _count_occupied(rows)
+    # One spare entry lets the kernel write before it tests, which spares it a branch.
+    bins, occupied = np.empty(row_start[-1] + 1, np.uint16), np.empty(row_start[-1] + 1, np.float32)
+    _copy_occupied(rows, bins, occupied)
+    return Counts(layout, row_start, bins[:-1], occupied[:-1])
+
+
+def bin_prompts(scan: Scan, layout: SinogramLayout, frame: Frame | None, progress: Progress) -> Binned:
+    """Advances `progress` by 1."""
+    source = scan.bed.prompts
+    if isinstance(source, ListMode):
+        return _bin_events(scan.name, source, layout, frame, True, progress)
+    if frame and frame != scan.bed.frame_s:
+        raise SettingError("frame", f"{scan.name} is a sinogram, and only list-mode data can be cut in time")
+    return _bin_sinogram(scan.name, source, layout, scan.bed.frame_s, progress)
+
+
+def bin_scan(scan: Scan, settings: BinningSettings, progress: Progress) -> Scan:
+    """The scan as sinograms of prompts and delayeds."""
+    bed, layout = scan.bed, binned_layout(scan.layout, settings)
+    progress.start("Binning prompts", 1)
+    prompts = bin_prompts(scan, layout, settings.frame, progress)
+    progress.start("Binning delayeds", 1)
+    corrections, delayeds = bed.prompts.corrections if isinstance(bed.prompts, Sinogram) else (), None
+    if isinstance(bed.prompts, ListMode):
+        delayeds = _bin_events(scan.name, bed.prompts, layout, settings.frame, False, progress)
+    elif bed.delayeds:
+        delayeds = _bin_sinogram(scan.name, bed.delayeds, layout, None, progress)
+    binned = Bed(
+        Sinogram.from_array(layout, prompts.values, corrections),
+        Sinogram.from_array(layout, delayeds.values) if delayeds else None,
+        prompts.frame_s,
+        bed.axial_offset_mm,
+    )
+    return replace(scan, beds=(binned,))
+
+
+def _bin_events(
+    name: str, source: ListMode, layout: SinogramLayout, frame: Frame | None, prompts: bool, progress: Progress
+) -> Binned:
+    planes, chords = plane_map(source.layout, layout), chord_map(source.layout, layout)
+    start_ms, end_ms = (round(1000 * frame[0]), round(1000 * frame[1])) if frame else (0, 2**32)
+    # float32 counts exactly up to 16 million in a bin, where the kernel reports it.
+    values = np.zeros((layout.planes, layout.chords), np.float32)
+    first_ms, last_ms, elsewhere = 2**32, 0, 0
+    for events in source.read(progress):
+        first_ms, last_ms = min(first_ms, events.first_ms), max(last_ms, events.last_ms)
+        if events.first_ms >= end_ms:
+            break
+        left_out, highest = add_events(
+            events.plane, events.chord, events.is_prompt, events.time_ms, prompts, start_ms, end_ms, planes, chords,
+            values,
+        )  # fmt: skip
+        if highest >= 2**24:
+            raise InputError(f"{name}: one bin would hold over 16 million counts. Keep more views, or a shorter frame")
+        elsewhere += left_out
+    if frame and (start_ms > last_ms or end_ms <= first_ms):
+        raise SettingError("frame", f"{frame[0]:g} to {frame[1]:g} s lies outside the times that {name} covers")
+    frame_s = max(start_ms, first_ms) / 1000, min(end_ms, last_ms + 1) / 1000
+    return Binned(layout, values.reshape(layout.shape), frame_s, elsewhere)
+
+
+def _bin_sinogram(
+    name: str, source: Sinogram, layout: SinogramLayout, frame_s: Frame | None, progress: Progress
+) -> Binned:
+    planes, chords = plane_map(source.layout, layout), chord_map(source.layout, layout)
+    values = np.zeros((layout.planes, layout.chords), np.float32)
+    lowest, is_whole, elsewhere = 0.0, True, 0.0
+    for first, piece in source.read(progress):
+        low, high = float(piece.min()), float(piece.max())
+        if not np.isfinite([low, high]).all():
+            raise InputError(f"{name} holds values that are not numbers (NaN or infinite)")
+        lowest, is_whole = min(lowest, low), is_whole and bool((np.rint(piece) == piece).all())
+        targets = planes[first : first + len(piece)]
+        elsewhere += piece[targets < 0].sum(dtype=np.float64)
+        _add_planes(piece.reshape(len(piece), -1), targets, chords, values)
+    return Binned(layout, values.reshape(layout.shape), frame_s, max(round(elsewhere), 0), lowest, is_whole)
+
+
+def rebin_array(values: NDArray[np.float32], source: SinogramLayout, target: SinogramLayout) -> NDArray[np.float32]:
+    summed = np.zeros((target.planes, target.chords), np.float32)
+    _add_planes(values.reshape(source.planes, -1), plane_map(source, target), chord_map(source, target), summed)
+    return summed.reshape(target.shape)
+
+
+@kernel
+def add_events(
+    plane: NDArray[np.uint16],
+    chord: NDArray[np.uint32],
+    is_prompt: NDArray[np.bool_],
+    time_ms: NDArray[np.uint32],
+    prompts: bool,
+    start_ms: int,
+    end_ms: int,
+    planes: NDArray[np.int32],
+    chords: NDArray[np.uint32],
+    values: NDArray[np.float32],
+) -> tuple[int, float]:
+    """Returns how many events of the frame were left out, and the fullest bin that was touched."""
+    left_out, highest = 0, np.float32(0)
+    for event in range(len(plane)):
+        if start_ms <= time_ms[event] < end_ms:
+            target = planes[plane[event]]
+            if target >= 0 and is_prompt[event] == prompts:
+                count = values[target, chords[chord[event]]] + np.float32(1)
+                values[target, chords[chord[event]]] = count
+                highest = max(highest, count)
+            else:
+                left_out += 1
+    return left_out, float(highest)
+
+
+@kernel
+def _add_planes(
+    piece: NDArray[np.float32], planes: NDArray[np.int32], chords: NDArray[np.uint32], values: NDArray[np.float32]
+) -> None:
+    for plane in range(len(piece)):
+        if planes[plane] >= 0:
+            source, target = piece[plane], values[planes[plane]]
+            for chord in range(len(chords)):
+                target[chords[chord]] += source[chord]
+
+
+@kernel
+def _count_occupied(rows: NDArray[np.float32]) -> NDArray[np.int64]:
+    row_start = np.zeros(len(rows) + 1, np.int64)
+    for row in range(len(rows)):
+        occupied = 0
+        for radial in range(rows.shape[1]):
+            occupied += rows[row, radial] > 0
+        row_start[row + 1] = row_start[row] + occupied
+    return row_start
+
+
+@kernel
+def _copy_occupied(rows: NDArray[np.float32], bins: NDArray[np.uint16], values: NDArray[np.float32]) -> None:
+    entry = 0
+    for row in range(len(rows)):
+        for radial in range(rows.shape[1]):
+            bins[entry], values[entry] = radial, rows[row, radial]
+            entry += rows[row, radial] > 0

@@ -1,0 +1,58 @@
+"""A reconstruction with nothing left open, and what every method offers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petgui.compute.workers import Workers
+from petgui.model.counts import Corrections, Counts
+from petgui.model.layout import SinogramLayout
+from petgui.model.volume import Grid
+from petgui.recon.field import Field
+
+
+@dataclass(frozen=True)
+class Plan:
+    layout: SinogramLayout  # of the counts that the method takes
+    grid: Grid
+    field: Field
+    iterations: int
+    subsets: int
+    filter_mm: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Rough needs on one core of a current workstation."""
+
+    setup_s: float
+    replicate_s: float
+    shared_bytes: int
+    bytes_per_thread: int
+    replicates_at_once: int = 1  # whose counts are in memory together, at least
+
+
+class Reconstructor(Protocol):
+    """Holds whatever does not depend on the counts."""
+
+    def reconstruct(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
+        """One image, (z, y, x). Advances the workers' progress by 1."""
+
+    def reconstruct_block(
+        self, draw: Callable[[int], Counts], replicates: range, workers: Workers
+    ) -> NDArray[np.float32]:
+        """(z, y, x, replicate). Advances the workers' progress by 1 for each replicate.
+
+        A replicate's image does not depend on which others are in its block.
+        """
+
+
+@dataclass(frozen=True)
+class Method:
+    title: str
+    input_layout: Callable[[SinogramLayout], SinogramLayout]
+    build: Callable[[Plan, Corrections, Workers], Reconstructor]
+    effort: Callable[[Plan, float], Effort]  # given the share of bins that hold counts

@@ -1,0 +1,122 @@
+"""The settings of a reconstruction, and how those left open are filled from the data."""
+
+import math
+from typing import Annotated, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field as Setting
+
+from petgui.model.errors import InputError, SettingError
+from petgui.model.layout import SinogramLayout
+from petgui.model.scan import ListMode, Scan
+from petgui.model.settings import OneOrTwoNumbers, choices
+from petgui.model.volume import Grid
+from petgui.recon.binning import BinningSettings, binned_layout
+from petgui.recon.field import Field, default_grid
+from petgui.recon.methods import METHODS
+from petgui.recon.plan import Plan
+
+# A subset that misses a voxel zeroes it for good, so sparse data get fewer subsets.
+LEAST_COUNTS_PER_SUBSET = 1000
+MOST_DEFAULT_ITERATIONS = 16
+MAX_WORKING_BYTES = 16 * 10**9
+
+FilterMm = Annotated[
+    tuple[Annotated[float, Setting(ge=0, le=100)], ...],
+    OneOrTwoNumbers,
+    Setting(title="Filter FWHM (mm)", description="FWHM[,AXIAL] of the Gaussian filter, in mm; 0 for none."),
+]
+
+
+class ReconSettings(BinningSettings):
+    method: str = Setting(
+        default="osem2d",
+        title="Reconstruction",
+        description="How images are reconstructed.",
+        json_schema_extra=choices({name: method.title for name, method in METHODS.items()}),
+    )
+    iterations: int | None = Setting(
+        default=None, ge=1, le=1000, title="Iterations", description="Full passes over the data."
+    )
+    subsets: int | None = Setting(
+        default=None,
+        ge=1,
+        title="Subsets",
+        description="By default the scanner's usual number, or fewer if counts are sparse.",
+    )
+    filter_mm: FilterMm = (0.0,)
+    voxel_mm: Annotated[tuple[Annotated[float, Setting(ge=0.05, le=100)], ...], OneOrTwoNumbers] | None = Setting(
+        default=None,
+        title="Voxel size (mm)",
+        description="SIZE[,AXIAL] in mm. Slices are half a ring apart unless given.",
+    )
+    matrix: int | None = Setting(default=None, ge=2, le=2048, title="Matrix", description="Voxels across the image.")
+    norm: str = Setting(
+        default="geometry",
+        title="Detector model",
+        description="'geometry' models gaps and the ring pairs in each plane; 'none' is for data that STIR projected.",
+        json_schema_extra=choices({"geometry": "Gaps and ring pairs", "none": "None"}),
+    )
+
+
+AnyReconSettings = TypeVar("AnyReconSettings", bound=ReconSettings)
+
+
+def _with_usual_span(scan: Scan, settings: AnyReconSettings) -> AnyReconSettings:
+    """List-mode is binned to the scanner's usual span. A sinogram has been binned already."""
+    layout = scan.layout
+    is_unbinned = isinstance(scan.bed.prompts, ListMode) and layout.span == 1
+    span = settings.span or (layout.geometry.usual.span if is_unbinned else None) or layout.span
+    return settings.model_copy(update={"span": span})
+
+
+def input_layout(scan: Scan, settings: ReconSettings) -> SinogramLayout:
+    """The layout to which the scan is binned for this method."""
+    return METHODS[settings.method].input_layout(binned_layout(scan.layout, _with_usual_span(scan, settings)))
+
+
+def output_grid(scan: Scan, settings: ReconSettings, like: Grid | None) -> Grid:
+    if like and (settings.voxel_mm or settings.matrix):
+        raise SettingError("like", "it sets the grid, so give no voxel size or matrix with it")
+    return like or default_grid(scan.layout, scan.exam.patient_position, settings.voxel_mm, settings.matrix)
+
+
+def usual_subsets(layout: SinogramLayout, slice_counts: NDArray[np.float64]) -> int:
+    """The most subsets of equal size, up to the usual number, that the median slice with counts can feed."""
+    occupied = slice_counts[slice_counts > 0]
+    affordable = np.median(occupied) / LEAST_COUNTS_PER_SUBSET if len(occupied) else 1
+    most = max(min(layout.geometry.usual.subsets, int(affordable), layout.views // 8), 1)
+    return next(subsets for subsets in range(most, 0, -1) if layout.views % subsets == 0)
+
+
+def resolve(
+    scan: Scan, settings: AnyReconSettings, like: Grid | None, slice_counts: NDArray[np.float64]
+) -> tuple[AnyReconSettings, Plan]:
+    """Fills in what was left open, given the counts in each slice. Refuses what would not fit in memory."""
+    layout, grid = input_layout(scan, settings), output_grid(scan, settings, like)
+    usual = layout.geometry.usual
+    subsets = settings.subsets or usual_subsets(layout, slice_counts)
+    if subsets > layout.views:
+        raise SettingError("subsets", f"{subsets} is more than the {layout.views} views of these data")
+    # With fewer subsets than usual, more iterations make up the number of updates, within reason.
+    matching = min(
+        math.ceil(usual.iterations * usual.subsets / subsets), max(MOST_DEFAULT_ITERATIONS, usual.iterations)
+    )
+    iterations = settings.iterations or matching
+    plan = Plan(
+        layout, grid, Field.of(layout, grid, scan.exam.patient_position), iterations, subsets, settings.filter_mm
+    )
+    needed_bytes = METHODS[settings.method].effort(plan, 0).shared_bytes + 32 * grid.size
+    if needed_bytes > MAX_WORKING_BYTES:
+        raise InputError(
+            f"{grid.describe()} with {subsets} subsets would need {needed_bytes / 1e9:.0f} GB of memory, and the limit "
+            f"is {MAX_WORKING_BYTES / 1e9:.0f} GB. Choose larger voxels or fewer subsets"
+        )
+    filled = {
+        "max_ring_difference": layout.max_ring_difference,
+        "views": layout.views,
+        "iterations": iterations,
+        "subsets": subsets,
+    }
+    return _with_usual_span(scan, settings).model_copy(update=filled), plan

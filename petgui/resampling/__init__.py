@@ -1,0 +1,1 @@
+"""The bootstrap methods: counts in, replicate counts out."""

@@ -1,0 +1,16 @@
+"""The table of resampling methods."""
+
+from petgui.resampling import events, parametric, rows
+from petgui.resampling.base import Draw, Originals, Resampling
+
+
+def _as_they_are(originals: Originals) -> Draw:
+    return lambda replicate, rng: originals.load(replicate)
+
+
+RESAMPLINGS = {
+    "lmnp": Resampling("Redraw events (LMNP)", "LMNP", 1, events.prepare),
+    "sp": Resampling("Redraw each bin's count (SP)", "SP", 2, parametric.prepare),
+    "snp": Resampling("Mix rows of several scans (SNP)", "SNP", 3, rows.prepare, 2, rows.variance_scale),
+    "repeats": Resampling("Repeated scans as they are", "Repeats", 4, _as_they_are, 2),
+}
