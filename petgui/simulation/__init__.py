@@ -1,0 +1,1 @@
+"""Simulated scans of phantoms and activity images."""

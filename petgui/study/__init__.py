@@ -1,0 +1,1 @@
+"""The study folder, and each whole workflow as one function."""

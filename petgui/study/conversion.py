@@ -1,0 +1,86 @@
+"""Changes the format of an image or a scan, and writes simulated scans."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from petgui.compute.workers import Workers
+from petgui.formats.loading import Data
+from petgui.formats.saving import save, writer_for
+from petgui.formats.source import naming
+from petgui.model.errors import InputError, SettingError
+from petgui.model.progress import Progress
+from petgui.model.scan import Bed, Events, ListMode, Scan
+from petgui.model.volume import Series
+from petgui.recon.binning import BinningSettings, bin_scan, binned_layout, chord_map, plane_map
+from petgui.recon.finishing import smooth
+from petgui.recon.settings import FilterMm
+
+
+class ConvertSettings(BinningSettings):
+    """Binning applies to scans, and the filter to images."""
+
+    filter_mm: FilterMm = (0.0,)
+
+
+def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, progress: Progress) -> list[Path]:
+    writer_for(path, isinstance(data, Scan), data.sources, overwrite)
+    if isinstance(data, Scan):
+        if any(settings.filter_mm):
+            raise SettingError("filter_mm", f"{data.name} is raw data, and only images can be filtered")
+        with naming(data.name):
+            data.layout.geometry  # noqa: B018  (a header cannot be written without one)
+        if path.name.lower().endswith(".hs"):
+            return save(bin_scan(data, settings, progress), path, overwrite, progress)
+        progress.start(f"Writing {path.name}", 1)
+        return save(_regrouped_events(data, settings), path, overwrite, progress)
+    if name := next((name for name in BinningSettings.model_fields if getattr(settings, name) is not None), None):
+        raise SettingError(name, "this applies to raw data, and the input is an image")
+    if any(settings.filter_mm):
+        series = data if isinstance(data, Series) else Series((data,))
+        data = replace(series, volumes=tuple(smooth(volume, settings.filter_mm) for volume in series.volumes))
+    return save(data, path, overwrite, progress)
+
+
+def _regrouped_events(scan: Scan, settings: BinningSettings) -> Scan:
+    source = scan.bed.prompts
+    if not isinstance(source, ListMode):
+        return scan
+    layout = binned_layout(scan.layout, settings)
+    planes, chords = plane_map(scan.layout, layout), chord_map(scan.layout, layout)
+    start_ms, end_ms = (round(1000 * time_s) for time_s in settings.frame or (0, 1e6))
+
+    def read(progress: Progress) -> Iterator[Events]:
+        is_empty = True
+        for events in source.read(progress):
+            first_ms, last_ms = max(events.first_ms, start_ms), min(events.last_ms, end_ms - 1)
+            if first_ms <= last_ms:
+                is_empty, plane = False, planes[events.plane]
+                kept = (plane >= 0) & (events.time_ms >= start_ms) & (events.time_ms < end_ms)
+                chord = chords[events.chord[kept]]
+                yield Events(
+                    plane[kept].astype(np.uint16),
+                    chord,
+                    events.is_prompt[kept],
+                    events.time_ms[kept],
+                    first_ms,
+                    last_ms,
+                )
+        if is_empty:
+            raise SettingError("frame", f"it lies outside the times that {scan.name} covers")
+
+    return replace(scan, beds=(Bed(replace(source, layout=layout, read=read)),))
+
+
+def write_scans(scans: list[Scan], folder: Path, overwrite: bool, workers: Workers) -> list[Path]:
+    """As PETLINK, numbered from 1."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file. Name a folder for the scans")
+    paths = [folder / f"scan-{number:0{max(len(str(len(scans))), 3)}d}.l.hdr" for number in range(1, len(scans) + 1)]
+    for scan, path in zip(scans, paths, strict=True):
+        writer_for(path, True, scan.sources, overwrite)
+    workers.progress.start("Writing scans", len(scans))
+    workers.map(lambda pair: save(pair[0], pair[1], overwrite, workers.progress), zip(scans, paths, strict=True))
+    return paths

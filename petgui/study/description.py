@@ -1,0 +1,92 @@
+"""What `info` says about a scan, an image or a study."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from petgui.formats.loading import Data
+from petgui.model.progress import Progress
+from petgui.model.scan import ListMode, Scan, Sinogram
+from petgui.model.volume import Series, Volume
+from petgui.study.folder import Study
+
+
+def describe(data: Data | Study, progress: Progress) -> dict[str, Any]:
+    """Plain values, fit for JSON. What is undefined is None."""
+    if isinstance(data, Study):
+        runs = {run.label: {"replicates": run.progress()[0], "notes": run.record.notes} for run in data.runs()}
+        return {"kind": "study", "runs": runs}
+    if isinstance(data, Scan):
+        return _describe_scan(data, progress)
+    return _describe_images(data.volumes if isinstance(data, Series) else (data,))
+
+
+def _describe_images(volumes: tuple[Volume, ...]) -> dict[str, Any]:
+    grid, finite = volumes[0].grid, [np.ma.masked_invalid(volume.values, copy=False) for volume in volumes]
+    finite = [values for values in finite if values.count()]
+    hottest = max(finite, key=lambda values: values.max(), default=None)
+    peak = None if hottest is None else np.unravel_index(hottest.argmax(), grid.shape_zyx)
+    return {
+        "kind": "image",
+        "shape_zyx": list(grid.shape_zyx),
+        "spacing_mm_zyx": list(grid.spacing_mm_zyx),
+        "frames": len(volumes),
+        "units": volumes[0].units,
+        "sum": sum(float(values.sum(dtype=np.float64)) for values in finite) if finite else None,
+        "min": min((float(values.min()) for values in finite), default=None),
+        "max": None if hottest is None else float(hottest.max()),
+        "max_position_lps_mm": peak and list(grid.position_mm([int(index) for index in peak])),
+        "undefined_voxels": grid.size * len(volumes) - sum(int(values.count()) for values in finite),
+        "orientation_known": grid.oriented,
+    }
+
+
+def _describe_scan(scan: Scan, progress: Progress) -> dict[str, Any]:
+    layout, bed = scan.layout, scan.bed
+    progress.start("Reading the scan", 1 + bool(bed.delayeds))
+    if isinstance(bed.prompts, ListMode):
+        content = {"kind": "list-mode", **_event_totals(bed.prompts, progress)}
+    else:
+        content = {
+            "kind": "sinogram",
+            **_sinogram_totals(bed.prompts, progress),
+            "delayeds": bed.delayeds and _sinogram_totals(bed.delayeds, progress)["counts"],
+            "duration_s": bed.frame_s and bed.frame_s[1] - bed.frame_s[0],
+        }
+    return content | {
+        "scanner": layout.scanner and layout.scanner.name,
+        "planes": layout.planes,
+        "views": layout.views,
+        "bins": layout.bins,
+        "span": layout.span,
+        "max_ring_difference": layout.max_ring_difference,
+        "arc_corrected": layout.arc_corrected,
+        "tof_bins": layout.tof_bins,
+        "patient_position": scan.exam.patient_position,
+    }
+
+
+def _event_totals(source: ListMode, progress: Progress) -> dict[str, Any]:
+    prompts, events, first_ms, last_ms = 0, 0, math.inf, 0
+    for piece in source.read(progress):
+        prompts, events = prompts + int(np.count_nonzero(piece.is_prompt)), events + len(piece.is_prompt)
+        first_ms, last_ms = min(first_ms, piece.first_ms), piece.last_ms
+    return {"prompts": prompts, "delayeds": events - prompts, "duration_s": (last_ms - first_ms + 1) / 1000}
+
+
+def _sinogram_totals(source: Sinogram, progress: Progress) -> dict[str, float | None]:
+    undefined: dict[str, float | None] = dict.fromkeys(["counts", "min", "max"])
+    if source.is_template:
+        progress.note("The data file is empty, so this is only a description of a geometry.")
+        return undefined
+    with np.errstate(invalid="ignore"):
+        parts = np.array(
+            [(piece.sum(dtype=np.float64), piece.min(), piece.max()) for _, piece in source.read(progress)]
+        )
+    if not np.isfinite(parts).all():
+        progress.note("The sinogram holds values that are not numbers (NaN or infinite), and cannot be reconstructed.")
+        return undefined
+    if parts[:, 1].min() < 0:
+        progress.note("The sinogram holds negative values, so it is not raw counts.")
+    return {"counts": float(parts[:, 0].sum()), "min": float(parts[:, 1].min()), "max": float(parts[:, 2].max())}

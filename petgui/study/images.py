@@ -1,0 +1,55 @@
+"""Images in a study. Those reconstructed in it are stored in it; those that the user opened stay where they are."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from petgui.formats.loading import load
+from petgui.formats.saving import save
+from petgui.model.errors import InputError
+from petgui.model.progress import Progress
+from petgui.model.scan import Fingerprint, Scan
+from petgui.model.volume import Series, Volume
+from petgui.study.folder import Study
+from petgui.study.inputs import known_places, remember_places, reopen_one
+from petgui.study.run import InputRecord
+
+
+class ImageRecord(BaseModel):
+    """An entry of `images` in `study.json`. Only a reconstruction has a label and settings."""
+
+    model_config = ConfigDict(frozen=True)
+
+    sha256: str  # of its first volume's values and grid
+    label: str | None = None
+    settings: dict[str, Any] | None = None
+    scan_sha256: str | None = None
+    notes: list[str] = []
+
+
+def _hash(image: Volume | Series) -> str:
+    first = image.volumes[0] if isinstance(image, Series) else image
+    return Fingerprint.of(first.values.tobytes() + first.grid.affine.tobytes()).sha256
+
+
+def refer_to_image(image: Volume | Series) -> ImageRecord:
+    record = ImageRecord(sha256=_hash(image))
+    remember_places({record.sha256: image})
+    return record
+
+
+def store_image(study: Study, image: Volume, **provenance: Any) -> ImageRecord:
+    record = ImageRecord(sha256=_hash(image), **provenance)
+    with study.writing():
+        save(image, study.folder / "images" / f"{record.sha256[:16]}.nii", True, Progress())
+    return record
+
+
+def reopen_image(study: Study, record: ImageRecord) -> Volume | Series:
+    if record.settings is None:
+        image = reopen_one(InputRecord(size_bytes=0, sha256=record.sha256), known_places())
+    else:
+        image = load(study.folder / "images" / f"{record.sha256[:16]}.nii")
+    if isinstance(image, Scan) or (record.settings is None and _hash(image) != record.sha256):
+        raise InputError(f"{image.sources[0].name} has changed since it was opened in this study. Open it again")
+    return image

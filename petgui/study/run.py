@@ -1,0 +1,240 @@
+"""One run of a study: its record, its running moments and its blocks of replicate images."""
+
+import mmap
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from petgui.analysis.moments import Moments
+from petgui.formats.source import naming
+from petgui.formats.writing import replacing, write_text
+from petgui.model.errors import InputError
+from petgui.model.exam import Exam
+from petgui.model.layout import SinogramLayout
+from petgui.model.volume import Grid, Index, Units, Volume
+
+MAPS = {"estimate": "Estimate", "mean": "Mean", "variance": "Variance", "sd": "SD", "cv": "CV"}
+
+# Windows cannot replace a file that is open, so in one program readers and the writer take turns.
+_SUMMARY_TURN = threading.Lock()
+
+
+class InputRecord(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    size_bytes: int
+    sha256: str
+    recipe: dict[str, Any] | None = None
+
+
+class RunRecord(BaseModel):
+    """`item.json`. It holds no path, file name or date of the subject's."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: str = "bootstrap"
+    label: str
+    colour: int = 0  # its number in the palette
+    settings: dict[str, Any]  # with nothing left open
+    inputs: list[InputRecord]
+    corrections: list[str]
+    layout: SinogramLayout  # of the inputs
+    grid: Grid
+    patient_position: str | None
+    units: Units = "arbitrary"
+    duration_s: float | None  # of the scan whose noise the run shows
+    counts: float  # that went into the estimate
+    variance_scale: float  # applies to variances and covariances, never to stored replicates
+    block_size: int
+    notes: list[str]
+    versions: dict[str, str]
+
+
+@dataclass(eq=False)
+class Summary:
+    estimate: NDArray[np.float32]
+    moments: Moments
+    blocks: int
+
+
+@dataclass(frozen=True)
+class Block:
+    """Replicates as (plane, y, x, replicate), stored unchunked so that they can be mapped into memory.
+
+    A line of voxels then costs a few pages of each file, and does not wait for HDF5's one lock.
+    """
+
+    path: Path
+    offset_bytes: int
+    shape: tuple[int, ...]
+    planes: range
+
+    @classmethod
+    def at(cls, path: Path) -> "Block":
+        with _reading(path) as file:
+            stored, first = file["replicates"], int(file.attrs["first_plane"])
+            return cls(path, stored.id.get_offset(), stored.shape, range(first, first + len(stored)))
+
+    def values(self, is_sampled: bool = False) -> NDArray[np.float32]:
+        with naming(self.path.name), self.path.open("rb") as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if is_sampled and hasattr(mmap, "MADV_RANDOM"):
+            mapped.madvise(mmap.MADV_RANDOM)
+        return np.ndarray(self.shape, "<f4", mapped, self.offset_bytes)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except (OSError, KeyError):
+        raise InputError(f"The study's file {path.parent.name}/{path.name} is missing or damaged") from None
+
+
+def _write_hdf5(path: Path, arrays: dict[str, NDArray[Any]], attributes: dict[str, int], turn: Any = None) -> None:
+    """HDF5 only lays the file out. Python writes the values, and so reports a full disk cleanly."""
+    with replacing(path, turn) as temporary, temporary.open("w+b") as stream:
+        early = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        early.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+        with h5py.File(stream, "w") as file:
+            file.attrs.update(attributes)
+            offsets = [
+                file.create_dataset(name, array.shape, array.dtype, dcpl=early, fill_time="never").id.get_offset()
+                for name, array in arrays.items()
+            ]
+        for offset, array in zip(offsets, arrays.values(), strict=True):
+            stream.seek(offset)
+            stream.write(np.ascontiguousarray(array).data)
+
+
+@dataclass(frozen=True, eq=False)
+class Maps:
+    """A run's images as they stood at one moment."""
+
+    record: RunRecord
+    replicates: int
+    blocks: int
+    estimate: NDArray[np.float32]
+    mean: NDArray[np.float32]
+    variance: NDArray[np.float32]
+
+    @property
+    def sd(self) -> NDArray[np.float32]:
+        return np.sqrt(self.variance)
+
+    @property
+    def cv(self) -> NDArray[np.float32]:
+        """SD over mean, and 0 where the mean is not positive."""
+        with np.errstate(over="ignore"):
+            return np.divide(self.sd, self.mean, out=np.zeros_like(self.mean), where=self.mean > 1e-30)
+
+    def volume(self, name: str) -> Volume:
+        if name not in MAPS:
+            raise InputError(f"'{name}' is not a map. The maps are {', '.join(MAPS)}")
+        if name != "estimate" and self.replicates < 2:
+            raise InputError(f"The run '{self.record.label}' has fewer than two replicates so far. Resume it first")
+        units = "arbitrary" if name in ("variance", "cv") else self.record.units
+        return Volume(getattr(self, name), self.record.grid, units, Exam(self.record.patient_position))
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._blocks: dict[int, Block] = {}
+        self.reload()
+
+    def reload(self) -> None:
+        with naming(f"The study's file {self.folder.name}/item.json"):
+            try:
+                self.record = RunRecord.model_validate_json((self.folder / "item.json").read_bytes())
+            except ValidationError:
+                raise InputError("it is damaged") from None
+
+    @classmethod
+    def create(cls, folder: Path, record: RunRecord, estimate: NDArray[np.float32]) -> None:
+        write_text(folder / "item.json", record.model_dump_json(indent=1))
+        cls(folder).write_summary(Summary(estimate, Moments.empty(estimate.shape), 0))
+
+    @property
+    def label(self) -> str:
+        return self.record.label
+
+    def update(self, **changes: Any) -> None:
+        self.reload()
+        self.record = self.record.model_copy(update=changes)
+        write_text(self.folder / "item.json", self.record.model_dump_json(indent=1))
+
+    @staticmethod
+    def stamp(folder: Path) -> tuple[int, ...]:
+        """Changes whenever the run in this folder does."""
+        stats = [path.stat() for path in (folder / "item.json", folder / "summary.h5") if path.exists()]
+        return tuple(number for stat in stats for number in (stat.st_mtime_ns, stat.st_ino))
+
+    def progress(self) -> tuple[int, int]:
+        """The replicates and the blocks that are committed."""
+        with _SUMMARY_TURN, _reading(self.folder / "summary.h5") as file:
+            return int(file.attrs["replicates"]), int(file.attrs["blocks"])
+
+    def read_summary(self) -> Summary:
+        with _SUMMARY_TURN, _reading(self.folder / "summary.h5") as file:
+            moments = Moments(int(file.attrs["replicates"]), file["mean"][...], file["squares"][...])
+            return Summary(file["estimate"][...], moments, int(file.attrs["blocks"]))
+
+    def write_summary(self, summary: Summary) -> None:
+        """The commit point: blocks beyond those that it counts do not exist."""
+        arrays: dict[str, NDArray[Any]] = {
+            "estimate": summary.estimate,
+            "mean": summary.moments.mean,
+            "squares": summary.moments.squares,
+        }
+        counts = {"replicates": summary.moments.count, "blocks": summary.blocks}
+        _write_hdf5(self.folder / "summary.h5", arrays, counts, _SUMMARY_TURN)
+
+    def _block_path(self, number: int) -> Path:
+        return self.folder / f"block-{number:04d}.h5"
+
+    def write_block(self, number: int, replicates: NDArray[np.float32], planes: range) -> None:
+        kept = replicates[planes.start : planes.stop]
+        _write_hdf5(self._block_path(number), {"replicates": kept}, {"first_plane": planes.start})
+
+    def blocks(self, count: int | None = None) -> list[Block]:
+        """The first `count` blocks, or all that are committed."""
+        numbers = range(self.progress()[1] if count is None else count)
+        for number in numbers:
+            if number not in self._blocks:
+                self._blocks[number] = Block.at(self._block_path(number))
+        return [self._blocks[number] for number in numbers]
+
+    def maps(self) -> Maps:
+        summary = self.read_summary()
+        moments = summary.moments
+        variance = (moments.variance * self.record.variance_scale).astype(np.float32)
+        return Maps(
+            self.record, moments.count, summary.blocks, summary.estimate, moments.mean.astype(np.float32), variance
+        )
+
+    def lines(self, index_zyx: Index, blocks: int | None = None) -> tuple[NDArray[np.float32], ...]:
+        """The lines of voxels along z, y and x through a voxel, each as (voxel, replicate).
+
+        Only replicates that were kept at this voxel come back. Planes that were not kept are NaN.
+        """
+        z, y, x = index_zyx
+        holding = [block for block in self.blocks(blocks) if z in block.planes]
+        edges = np.cumsum([0, *(block.shape[3] for block in holding)])
+        along_z, along_y, along_x = (
+            np.full((count, edges[-1]), np.nan, np.float32) for count in self.record.grid.shape_zyx
+        )
+        for block, first, stop in zip(holding, edges, edges[1:], strict=False):
+            values, plane = block.values(is_sampled=True), z - block.planes.start
+            along_z[block.planes.start : block.planes.stop, first:stop] = values[:, y, x]
+            along_y[:, first:stop], along_x[:, first:stop] = values[plane, :, x], values[plane, y]
+        return along_z, along_y, along_x
