@@ -1,0 +1,3 @@
+from petgui.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The command line: collect settings, call the API, print the result."""

@@ -1,0 +1,167 @@
+"""Each command: its arguments, and the one API call that they feed."""
+
+import time
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from petgui import api
+from petgui.cli.options import add_settings, settings_from
+from petgui.model.errors import InputError
+from petgui.model.progress import Progress
+from petgui.model.settings import Settings
+from petgui.study.run import MAPS
+
+Result = dict[str, Any]
+
+_SHARED: dict[str, tuple[list[str], dict[str, Any]]] = {
+    "data": (["data"], {"metavar": "DATA", "help": "a file, a folder or a zip"}),
+    "study": (["study"], {"metavar": "STUDY", "help": "a study's folder"}),
+    "like": (["--like"], {"metavar": "IMAGE", "help": "reconstruct on this image's grid"}),
+    "scanner": (["--scanner"], {"help": "a built-in scanner (r4, truev, mmr) or a file, in place of the header's"}),
+    "threads": (["--threads"], {"type": int, "metavar": "N", "help": "by default one for each core"}),
+    "overwrite": (["--overwrite"], {"action": "store_true", "help": "replace an output that exists"}),
+}
+
+
+@dataclass(frozen=True)
+class Command:
+    summary: str
+    run: Callable[[Namespace, Progress], Result]
+    shared: tuple[str, ...] = ()
+    output: str | None = None  # what -o names
+    settings: type[Settings] | None = None
+    add_more: Callable[[ArgumentParser], object] = lambda parser: None
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        for name in self.shared:
+            parser.add_argument(*_SHARED[name][0], **_SHARED[name][1])
+        self.add_more(parser)
+        if self.output:
+            parser.add_argument("-o", "--output", required=True, help=self.output)
+        parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+        if self.settings:
+            add_settings(parser, self.settings)
+
+
+def _options(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
+def _convert(arguments: Namespace, progress: Progress) -> Result:
+    settings = settings_from(arguments, api.ConvertSettings)
+    options = _options(arguments, "scanner", "overwrite")
+    return {
+        "files": list(map(str, api.convert(arguments.data, arguments.output, settings, progress=progress, **options)))
+    }
+
+
+def _add_simulate(parser: ArgumentParser) -> None:
+    parser.add_argument("phantom", metavar="PHANTOM", help="rods, or an activity image")
+    parser.add_argument("--mu", metavar="IMAGE", help="attenuation in 1/cm; by default water where there is activity")
+
+
+def _simulate(arguments: Namespace, progress: Progress) -> Result:
+    settings = settings_from(arguments, api.SimulationSettings)
+    options = _options(arguments, "mu", "overwrite", "threads")
+    scans = api.simulate(arguments.phantom, arguments.output, settings, progress=progress, **options)
+    return {"files": [str(scan.sources[0]) for scan in scans]}
+
+
+def _recon(arguments: Namespace, progress: Progress) -> Result:
+    start_s, settings = time.perf_counter(), settings_from(arguments, api.ReconSettings)
+    options = _options(arguments, "like", "scanner", "overwrite", "threads")
+    image = api.recon(arguments.data, arguments.output, settings, progress=progress, **options)
+    return {"file": arguments.output, "units": image.units, "seconds": time.perf_counter() - start_s}
+
+
+def _add_bootstrap(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", nargs="+", help="equivalent scans, or folders or zips of them")
+    parser.add_argument("--name", metavar="RUN", help="by default the method's, such as SNP10")
+
+
+def _bootstrap(arguments: Namespace, progress: Progress) -> Result:
+    start_s, settings = time.perf_counter(), settings_from(arguments, api.BootstrapSettings)
+    options = _options(arguments, "like", "scanner", "overwrite", "threads")
+    run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **options)
+    used = {name: run.record.settings[name] for name in ("resample", "method", "iterations", "subsets")}
+    return {"run": run.label, "replicates": run.progress()[0], "seconds": time.perf_counter() - start_s, **used}
+
+
+def _add_export(parser: ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN")
+    parser.add_argument("map", metavar="MAP", choices=list(MAPS), help=", ".join(MAPS))
+
+
+def _export(arguments: Namespace, progress: Progress) -> Result:
+    study = api.open_study(arguments.study)
+    image = api.export(study, arguments.run, arguments.map, arguments.output, overwrite=arguments.overwrite)
+    for note in study.run(arguments.run).record.notes:
+        progress.note(note)
+    return {"file": arguments.output, "units": image.units}
+
+
+def _add_figure(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", nargs="?")
+    parser.add_argument("--list", action="store_true", help="print the names of this study's figures")
+    parser.add_argument("-o", "--output", help="a .png, .svg or .pdf file, or .csv for the numbers")
+
+
+def _figure(arguments: Namespace, progress: Progress) -> Result:
+    if arguments.list:
+        return {"names": api.figure_names(arguments.study)}
+    if not (arguments.name and arguments.output):
+        raise InputError("give a figure's NAME and -o FILE, or --list for the names")
+    settings = settings_from(arguments, api.FigureSettings)
+    return {
+        "file": str(
+            api.figure(arguments.study, arguments.name, arguments.output, settings, overwrite=arguments.overwrite)
+        )
+    }
+
+
+def _self_test(arguments: Namespace, progress: Progress) -> Result:
+    checks = api.self_test(arguments.threads, progress)
+    return {"checks": checks, "passed": all(checks.values())}
+
+
+_IMAGE = "a .nii, .nii.gz or .hv file"
+_COMPUTING = ("like", "scanner", "threads", "overwrite")
+
+COMMANDS = {
+    "info": Command(
+        "describe a scan, an image or a study",
+        lambda arguments, progress: api.info(arguments.data, arguments.scanner, progress),
+        ("data", "scanner"),
+    ),
+    "convert": Command(
+        "change a file's format; bin list-mode, or filter an image",
+        _convert,
+        ("data", "scanner", "threads", "overwrite"),
+        f"{_IMAGE}; for a scan, .hs or .l.hdr",
+        api.ConvertSettings,
+    ),
+    "simulate": Command(
+        "make list-mode scans of a phantom",
+        _simulate,
+        ("threads", "overwrite"),
+        "a folder",
+        api.SimulationSettings,
+        _add_simulate,
+    ),
+    "recon": Command("reconstruct a scan", _recon, ("data", *_COMPUTING), _IMAGE, api.ReconSettings),
+    "bootstrap": Command(
+        "add a run to a study; repeat it to resume or extend the run",
+        _bootstrap,
+        _COMPUTING,
+        "the study's folder",
+        api.BootstrapSettings,
+        _add_bootstrap,
+    ),
+    "export": Command(
+        "write one of a run's maps as an image", _export, ("study", "overwrite"), _IMAGE, None, _add_export
+    ),
+    "figure": Command("draw a study's figure", _figure, ("study", "overwrite"), None, api.FigureSettings, _add_figure),
+    "self-test": Command("check this installation", _self_test, ("threads",)),
+}

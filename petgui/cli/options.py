@@ -1,0 +1,38 @@
+"""Command-line options made from a settings model, which also parses and checks their text."""
+
+import argparse
+import re
+from typing import NoReturn, TypeVar
+
+from petgui.model.errors import InputError
+from petgui.model.settings import Settings, as_text, choices_of
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **arguments: object) -> None:
+        super().__init__(allow_abbrev=False, **arguments)  # type: ignore[arg-type]
+        self._negative_number_matcher = re.compile(r"^-\.?\d")  # so that --at -12,20,0 is a value
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See: {self.prog} --help")
+
+
+def flag(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def add_settings(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
+    group = parser.add_argument_group("settings")
+    for name, field in model.model_fields.items():
+        default = "" if field.default is None else f" Default: {as_text(field.default)}."
+        group.add_argument(
+            flag(name),
+            metavar="|".join(choices_of(field)) or "VALUE",
+            help=f"{field.description}{default}".replace("%", "%%"),
+        )
+
+
+def settings_from(arguments: argparse.Namespace, model: type[AnySettings]) -> AnySettings:
+    return model(**{name: text for name in model.model_fields if (text := getattr(arguments, name)) is not None})

@@ -1,0 +1,126 @@
+"""Any panel on white, at a chosen width: as PNG, SVG or PDF, or its numbers as CSV."""
+
+import csv
+import io
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QBuffer, QCoreApplication, QEvent, QIODevice, QMarginsF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtSvg import QSvgGenerator
+
+from petgui.figures.panel import Canvas, Content, Panel, Table
+from petgui.figures.settings import ExportSettings
+from petgui.figures.style import application
+from petgui.formats.writing import replacing
+from petgui.model.errors import InputError
+
+FILE_TYPES = {".png": "PNG image", ".svg": "SVG drawing", ".pdf": "PDF drawing", ".csv": "CSV numbers"}
+
+_PX_PER_MM = 4.6  # 11-pixel text is then 6.8 points on paper
+_MM_PER_INCH = 25.4
+
+
+@contextmanager
+def _laid_out(kind: type[Panel[Content]], content: Content, width_mm: float) -> Iterator[Canvas[Content]]:
+    application()
+    canvas, width_px = Canvas(kind()), round(max(width_mm * _PX_PER_MM, 360))
+    try:
+        canvas.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
+        canvas.panel.content = content
+        canvas.resize(width_px, math.ceil(canvas.panel.height_for(width_px)))
+        canvas.show()
+        canvas.panel.show_content(content)
+        for _ in range(2):  # axes settle their ticks as they are painted
+            QCoreApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
+            canvas.grab()
+        yield canvas
+    finally:
+        canvas.hide()
+        canvas.deleteLater()
+        QCoreApplication.sendPostedEvents(canvas, QEvent.Type.DeferredDelete)
+
+
+def _paint(canvas: Canvas[Any], device: QPaintDevice, width: float) -> None:
+    source = QRectF(0, 0, canvas.width(), canvas.height())
+    target = QRectF(0, 0, width, width * source.height() / source.width())
+    with QPainter(device) as painter:
+        painter.setRenderHints(
+            QPainter.RenderHint.Antialiasing
+            | QPainter.RenderHint.TextAntialiasing
+            | QPainter.RenderHint.LosslessImageRendering
+        )
+        painter.fillRect(target, Qt.GlobalColor.white)
+        canvas.scene().render(painter, target, source)
+
+
+def _image(canvas: Canvas[Any], settings: ExportSettings) -> QImage:
+    scale = settings.width_mm / _MM_PER_INCH * settings.dpi / canvas.width()
+    image = QImage(round(canvas.width() * scale), round(canvas.height() * scale), QImage.Format.Format_RGB32)
+    if image.isNull():
+        raise InputError("The figure is too large. Choose a smaller width or resolution")
+    image.fill(Qt.GlobalColor.white)
+    image.setDevicePixelRatio(scale)  # pens then grow with the picture
+    _paint(canvas, image, canvas.width())
+    image.setDevicePixelRatio(1)
+    image.setDotsPerMeterX(round(settings.dpi * 1000 / _MM_PER_INCH))
+    image.setDotsPerMeterY(image.dotsPerMeterX())
+    return image
+
+
+def _drawn(canvas: Canvas[Any], suffix: str, settings: ExportSettings) -> bytes:
+    buffer = QBuffer()
+    buffer.open(QIODevice.OpenModeFlag.WriteOnly)
+    # At any resolution but the screen's, pyqtgraph's axes no longer match the data.
+    dpi, size_mm = canvas.logicalDpiX(), QSizeF(1, canvas.height() / canvas.width()) * settings.width_mm
+    size_px = size_mm * (dpi / _MM_PER_INCH)
+    if suffix == ".png":
+        _image(canvas, settings).save(buffer, "PNG")  # type: ignore[call-overload]
+    elif suffix == ".svg":
+        svg = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
+        svg.setOutputDevice(buffer)
+        svg.setResolution(dpi)
+        svg.setSize(QSize(round(size_px.width()), round(size_px.height())))
+        svg.setViewBox(QRectF(0, 0, size_px.width(), size_px.height()))
+        _paint(canvas, svg, size_px.width())
+    else:
+        pdf = QPdfWriter(buffer)
+        pdf.setResolution(dpi)
+        pdf.setPageSize(QPageSize(size_mm, QPageSize.Unit.Millimeter, matchPolicy=QPageSize.SizeMatchPolicy.ExactMatch))
+        pdf.setPageMargins(QMarginsF())
+        _paint(canvas, pdf, size_px.width())
+    return bytes(buffer.data().data())
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):  # a spreadsheet would run these as formulas
+        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return (f"{value:.8g}" if math.isfinite(value) else "") if isinstance(value, float) else value
+
+
+def as_csv(table: Table, delimiter: str = ",") -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([_cell(value) for value in row] for row in table)
+    return text.getvalue()
+
+
+def panel_image(kind: type[Panel[Content]], content: Content, settings: ExportSettings) -> QImage:
+    with _laid_out(kind, content, settings.width_mm) as canvas:
+        return _image(canvas, settings)
+
+
+def check_file_type(path: Path) -> None:
+    if path.suffix.lower() not in FILE_TYPES:
+        raise InputError(f"{path.name}: the name of a figure must end in {' or '.join(FILE_TYPES)}")
+
+
+def save_panel(kind: type[Panel[Content]], content: Content, path: Path, settings: ExportSettings) -> None:
+    check_file_type(path)
+    with _laid_out(kind, content, settings.width_mm) as canvas:
+        suffix = path.suffix.lower()
+        encoded = as_csv(canvas.panel.table()).encode() if suffix == ".csv" else _drawn(canvas, suffix, settings)
+    with replacing(path) as temporary:
+        temporary.write_bytes(encoded)

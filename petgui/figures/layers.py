@@ -1,0 +1,146 @@
+"""Runs and images made ready to draw, and the one state that all views follow."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from petgui.analysis.moments import relative_error_of_sd
+from petgui.figures.style import MUTED, number, run_colour
+from petgui.model.volume import Grid, Position, Turn, Volume, upright
+from petgui.study.folder import Study
+from petgui.study.run import MAPS, Run
+
+CV_LEAST_MEAN = 0.02  # of the top of the mean's scale; below it the CV is noise over nothing
+
+
+class View(BaseModel):
+    """Saved with the study."""
+
+    model_config = ConfigDict(frozen=True)
+
+    cursor_mm: Position | None = None
+    zoom: float = 1.0
+    centre_mm: Position | None = None  # of the zoom
+    maps: tuple[str, ...] = ("mean", "variance")
+    plane: str = "transaxial"  # where several runs stand side by side
+    colour_map: str = "inverse-grey"
+    levels: dict[str, tuple[float, float]] = {}  # by map, where the user has set them
+    hidden: tuple[str, ...] = ()  # keys of runs and images
+
+    @classmethod
+    def saved_in(cls, study: Study) -> "View":
+        try:
+            return cls.model_validate(study.get("view", {}))
+        except ValidationError:
+            return cls()
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Arrays are upright: their indices (z, y, x) rise toward the head, the back and the left."""
+
+    key: str
+    label: str
+    colour: str
+    turn: Turn
+    maps: Mapping[str, NDArray[np.float32]]
+    tops: Mapping[str, float]  # of each map's automatic scale
+    hottest_mm: Position
+    units: str
+    caption: str = ""
+    notes: Sequence[str] = ()
+    run: Run | None = None
+    replicates: int = 0
+    blocks: int = 0
+    kept_z_mm: tuple[float, float] | None = None  # if replicates were kept for only a slab
+    _projections: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+
+    @property
+    def grid(self) -> Grid:
+        return self.turn.grid
+
+    def projection(self, name: str) -> NDArray[np.float32]:
+        """The maximum from front to back, by (z, x)."""
+        if name not in self._projections:
+            self._projections[name] = np.fmax.reduce(self.maps[name], axis=1)
+        return self._projections[name]
+
+    def slice_number(self, index_z: int) -> int:
+        """From 1, in the order of the file or the run."""
+        return self.grid.shape_zyx[0] - index_z if self.turn.is_flipped[0] else index_z + 1
+
+
+def _top(values: NDArray[np.float32], quantile: float = 0.9999) -> float:
+    sample = values.ravel()[:: values.size // 200_000 * 2 + 1]
+    sample = sample[np.isfinite(sample) & (sample > 0)]
+    return float(np.quantile(sample, quantile)) if len(sample) else 1.0
+
+
+def _hottest_mm(values: NDArray[np.float32], grid: Grid) -> Position:
+    """The middle of the hottest patch, since the hottest voxel is mostly noise."""
+    side = [max(count // 12, 1) for count in values.shape]
+    whole = np.nan_to_num(values[tuple(slice(count // s * s) for count, s in zip(values.shape, side, strict=True))])
+    patches = whole.reshape(-1, side[0], whole.shape[1] // side[1], side[1], whole.shape[2] // side[2], side[2])
+    sums = patches.sum(axis=5).sum(axis=3).sum(axis=1)
+    peak = np.array(np.unravel_index(sums.argmax(), sums.shape))
+    near = np.argwhere(sums >= 0.8 * sums.max() if sums.max() > 0 else sums == sums.max())
+    centre = near[(abs(near - peak) <= 2).all(axis=1)].mean(axis=0) if sums.any() else (np.array(sums.shape) - 1) / 2
+    return grid.position_mm(np.rint((centre + 0.5) * side - 0.5).tolist())
+
+
+def _layer(
+    key: str, label: str, colour: str, grid: Grid, maps: dict[str, NDArray[np.float32]], units: str, **more: object
+) -> Layer:
+    turn = upright(grid)
+    tops = {name: _top(values, 0.98 if name == "cv" else 0.9999) for name, values in maps.items()}
+    turned = {name: turn.apply(values) for name, values in maps.items()}
+    return Layer(key, label, colour, turn, turned, tops, _hottest_mm(maps["estimate"], grid), units, **more)  # type: ignore[arg-type]
+
+
+def image_layer(key: str, label: str, volume: Volume, notes: Sequence[str] = ()) -> Layer:
+    return _layer(key, label, MUTED, volume.grid, {"estimate": volume.values}, volume.units, notes=notes)
+
+
+def run_layer(run: Run) -> Layer:
+    found, record = run.maps(), run.record
+    maps = {name: found.volume(name).values for name in MAPS if name == "estimate" or found.replicates > 1}
+    if "cv" in maps:
+        maps["cv"] = np.where(found.mean > CV_LEAST_MEAN * _top(found.mean), 100 * maps["cv"], np.float32("nan"))
+    scan = f"{number(record.duration_s, 4)} s scan" if record.duration_s else "scan of unrecorded length"
+    caption = f"{scan}, {found.replicates} replicates"
+    if found.replicates > 1:
+        caption += f", SD ±{100 * relative_error_of_sd(found.replicates):.1f}%"
+    planes = sorted({plane for block in run.blocks(found.blocks) for plane in block.planes})
+    kept_z_mm = None
+    if 0 < len(planes) < record.grid.shape_zyx[0]:
+        low, high = sorted(record.grid.position_mm((z, 0, 0))[2] for z in (planes[0] - 0.5, planes[-1] + 0.5))
+        kept_z_mm = low, high
+    return _layer(
+        run.folder.name,
+        record.label,
+        run_colour(record.colour),
+        record.grid,
+        maps,
+        record.units,
+        caption=caption,
+        notes=record.notes,
+        run=run,
+        replicates=found.replicates,
+        blocks=found.blocks,
+        kept_z_mm=kept_z_mm,
+    )
+
+
+def cursor_for(layers: Sequence[Layer], view: View) -> Position:
+    """The user's cursor, unless it lies in none of the layers."""
+    if view.cursor_mm and any(layer.grid.contains(view.cursor_mm) for layer in layers):
+        return view.cursor_mm
+    return layers[0].hottest_mm
+
+
+def units_text(units: str, power: int = 1) -> str:
+    short = "a.u." if units == "arbitrary" else units
+    return short if power == 1 else f"({short})²" if "/" in short else f"{short}²"

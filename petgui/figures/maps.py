@@ -1,0 +1,297 @@
+"""The grid of slices: a row for each map, with one colour bar, and a column for each run or plane."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QPainter, QPen
+
+from petgui.figures import panel
+from petgui.figures.layers import CV_LEAST_MEAN, Layer, View, cursor_for, units_text
+from petgui.figures.panel import Align, Panel, Table, draw_text
+from petgui.figures.style import CURSOR, MUTED, font, number, position_text
+from petgui.model.volume import Position
+from petgui.study.run import MAPS
+
+PLANES = {"transaxial": "Transaxial", "coronal": "Coronal", "sagittal": "Sagittal", "mip": "MIP"}
+# The patient axes (0 = L, 1 = P, 2 = S) that run across, along and through each plane.
+PLANE_AXES = {"transaxial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 0), "mip": (0, 2, 1)}
+_SIDES = ("RL", "AP", "HF")  # left to right, or top to bottom
+
+_GAP_PX, _ROW_TITLE_PX, _BAR_PX, _HEADER_PX = 6, 22, 72, 36
+
+
+@dataclass(frozen=True, eq=False)
+class MapsContent:
+    layers: tuple[Layer, ...]
+    view: View
+    empty_message: str = ""
+    shows_cursor: bool = True
+
+    @cached_property
+    def cursor_mm(self) -> Position:
+        return cursor_for(self.layers, self.view)
+
+    @cached_property
+    def rows(self) -> list[str]:
+        chosen = [name for name in MAPS if name in self.view.maps]
+        has_image = any(not layer.run for layer in self.layers)
+        if not any(name in layer.maps for name in chosen for layer in self.layers):
+            return ["estimate"]
+        return ["estimate", *chosen] if has_image and "estimate" not in chosen else chosen
+
+    @property
+    def columns(self) -> list[tuple[Layer, str]]:
+        if len(self.layers) == 1:
+            return [(self.layers[0], plane) for plane in PLANES]
+        return [(layer, self.view.plane) for layer in self.layers]
+
+    def levels(self, name: str) -> tuple[float, float]:
+        top = max((layer.tops[name] for layer in self.layers if name in layer.tops), default=1.0)
+        return self.view.levels.get(name, (0.0, top))
+
+    @cached_property
+    def bounds_mm(self) -> NDArray[np.float64]:
+        """(low and high, patient axis) of what is in sight."""
+        corners = [
+            layer.grid.position_mm(np.array(layer.grid.shape_zyx) * end - 0.5)
+            for layer in self.layers
+            for end in (0, 1)
+        ]
+        low, high = np.min(corners, axis=0), np.max(corners, axis=0)
+        half = (high - low) / (2 * self.view.zoom)
+        centre = np.clip(self.view.centre_mm or self.cursor_mm, low + half, np.maximum(high - half, low + half))
+        return np.array([centre - half, centre + half])
+
+    def units(self, name: str) -> str:
+        units = {layer.units for layer in self.layers if name in layer.maps} or {self.layers[0].units}
+        return (
+            "%"
+            if name == "cv"
+            else units_text(units.pop(), 1 + (name == "variance"))
+            if len(units) == 1
+            else "mixed units"
+        )
+
+    def footnote(self) -> str:
+        parts = [f"Slices through {position_text(self.cursor_mm)}."]
+        if any(layer.replicates > 1 for layer in self.layers):
+            parts.append("SD ± is the replicate error only; the method's own error is often larger.")
+        if "cv" in self.rows:
+            parts.append(f"CV is blank where the mean is under {CV_LEAST_MEAN:.0%} of its peak.")
+        if not all(layer.grid.oriented for layer in self.layers):
+            parts.append("The patient's position is not recorded, so no sides are marked.")
+        return " ".join(parts)
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    rect: QRectF
+    layer: Layer
+    name: str
+    plane: str
+    content: MapsContent
+
+    def point(self, position_mm: NDArray[np.float64] | Position) -> QPointF:
+        (across, along, _), (low, high) = PLANE_AXES[self.plane], self.content.bounds_mm
+        share = (np.asarray(position_mm) - low) / (high - low)
+        down = 1 - share[along] if along == 2 else share[along]
+        return QPointF(
+            self.rect.left() + share[across] * self.rect.width(), self.rect.top() + down * self.rect.height()
+        )
+
+    def position_mm(self, point: QPointF) -> Position:
+        """The centre of the nearest voxel."""
+        (across, along, _), (low, high) = PLANE_AXES[self.plane], self.content.bounds_mm
+        right, down = (
+            (point.x() - self.rect.left()) / self.rect.width(),
+            (point.y() - self.rect.top()) / self.rect.height(),
+        )
+        position = list(self.content.cursor_mm)
+        for axis, share in [(across, right), (along, 1 - down if along == 2 else down)]:
+            position[axis] = low[axis] + share * (high[axis] - low[axis])
+        z, y, x = self.layer.grid.nearest_index(position)
+        if self.plane == "mip" and self.name in self.layer.maps:
+            y = int(np.nan_to_num(self.layer.maps[self.name][z, :, x]).argmax())
+        return self.layer.grid.position_mm((z, y, x))
+
+    def values(self) -> NDArray[np.float32] | None:
+        """By (along, across), both rising. None if this layer has nothing here."""
+        grid, through = self.layer.grid, PLANE_AXES[self.plane][2]
+        index = grid.nearest_index(self.content.cursor_mm)
+        if self.name not in self.layer.maps:
+            return None
+        if self.plane == "mip":
+            return self.layer.projection(self.name)
+        if abs(grid.position_mm(index)[through] - self.content.cursor_mm[through]) > grid.spacing_mm_zyx[2 - through]:
+            return None
+        return np.moveaxis(self.layer.maps[self.name], 2 - through, 0)[index[2 - through]]  # type: ignore[no-any-return]
+
+
+class MapsPanel(Panel[MapsContent]):
+    def __init__(self) -> None:
+        super().__init__()
+        self.rows: list[list[Cell]] = []
+
+    def cell_at(self, point: QPointF) -> Cell | None:
+        return next((cell for row in self.rows for cell in row if cell.rect.contains(point)), None)
+
+    def _margins_px(self, content: MapsContent, width_px: float) -> tuple[float, float]:
+        footnote_px = panel.paragraph_height(content.footnote(), width_px - 16) + 10
+        across_px = _ROW_TITLE_PX + _BAR_PX + _GAP_PX * len(content.columns)
+        return across_px, _HEADER_PX + footnote_px + _GAP_PX * len(content.rows)
+
+    def _extents_mm(self, content: MapsContent) -> NDArray[np.float64]:
+        """(column, width and height)"""
+        size_mm = np.ptp(content.bounds_mm, axis=0)
+        return np.array([size_mm[list(PLANE_AXES[plane][:2])] for _, plane in content.columns])
+
+    def height_for(self, width_px: float) -> float:
+        if not (self.content and self.content.layers):
+            return 120
+        extents_mm, (across_px, down_px) = self._extents_mm(self.content), self._margins_px(self.content, width_px)
+        return float(
+            down_px + len(self.content.rows) * extents_mm[:, 1].max() * (width_px - across_px) / extents_mm[:, 0].sum()
+        )
+
+    def arrange(self) -> None:
+        content, self.rows = self.content, []
+        if not (content and content.layers):
+            return
+        extents_mm, (across_px, down_px) = self._extents_mm(content), self._margins_px(content, self.width())
+        total_mm = extents_mm[:, 0].sum(), extents_mm[:, 1].max() * len(content.rows)
+        px_per_mm = max(min((self.width() - across_px) / total_mm[0], (self.height() - down_px) / total_mm[1]), 1e-3)
+        row_px = extents_mm[:, 1].max() * px_per_mm
+        top = _HEADER_PX + max(self.height() - down_px - total_mm[1] * px_per_mm, 0) / 2
+        for name in content.rows:
+            left, row = _ROW_TITLE_PX + (self.width() - across_px - total_mm[0] * px_per_mm) / 2, []
+            for (layer, plane), (width, height) in zip(content.columns, extents_mm * px_per_mm, strict=True):
+                row.append(Cell(QRectF(left, top + (row_px - height) / 2, width, height), layer, name, plane, content))
+                left += width + _GAP_PX
+            self.rows.append(row)
+            top += row_px + _GAP_PX
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        content = self.content
+        if not (content and self.rows):
+            panel.draw_paragraph(painter, self.rect(), content.empty_message if content else "")
+            return
+        for row in self.rows:
+            top, bottom = min(cell.rect.top() for cell in row), max(cell.rect.bottom() for cell in row)
+            name, levels = row[0].name, content.levels(row[0].name)
+            title = MAPS[name] if any(layer.run for layer in content.layers) else "Image"
+            panel.draw_upright_text(
+                painter, QRectF(row[0].rect.left() - _ROW_TITLE_PX, top, 18, bottom - top), title, is_bold=True
+            )
+            for cell in row:
+                _draw_cell(painter, cell, levels, is_marked=row is self.rows[0])
+            bar = QRectF(row[-1].rect.right() + _GAP_PX + 2, top, _BAR_PX - 2, bottom - top)
+            panel.draw_colour_bar(painter, bar, levels, content.view.colour_map, content.units(name))
+            if row is self.rows[0]:
+                _draw_headers(painter, row, top)
+        _draw_scale_bar(painter, self.rows[-1][0])
+        footnote = QRectF(8, bottom + 8, self.width() - 16, self.height() - bottom)
+        panel.draw_paragraph(painter, footnote, content.footnote(), Align.AlignHCenter)
+
+    def table(self) -> Table:
+        return [["run", "map", "plane", "x_mm", "y_mm", "z_mm", "value", "units"], *self._records()]
+
+    def _records(self) -> Iterator[list[Any]]:
+        for cell in (cell for row in self.rows for cell in row):
+            if (values := cell.values()) is None:
+                continue
+            grid, (across, along, _) = cell.layer.grid, PLANE_AXES[cell.plane]
+            index_xyz = np.tile([*grid.nearest_index(cell.content.cursor_mm)[::-1], 1], (values.size, 1))
+            index_xyz[:, along], index_xyz[:, across] = np.indices(values.shape).reshape(2, -1)
+            positions = np.round(index_xyz @ grid.affine[:3].T, 4) + 0.0
+            if cell.plane == "mip":
+                positions[:, 1] = np.nan
+            units = cell.content.units(cell.name)
+            for position, value in zip(positions.tolist(), values.ravel().tolist(), strict=True):
+                yield [cell.layer.label, cell.name, cell.plane, *position, value, units]
+
+
+def _draw_name(painter: QPainter, rect: QRectF, layer: Layer, text: str) -> None:
+    width = min(panel.text_width(text, is_bold=True), rect.width() - 14)
+    left = rect.center().x() - (width + 13) / 2
+    panel.draw_dot(painter, QPointF(left + 4, rect.center().y()), layer.colour)
+    draw_text(painter, QRectF(left + 13, rect.top(), width, rect.height()), text, Align.AlignLeft, is_bold=True)
+
+
+def _draw_headers(painter: QPainter, row: list[Cell], top: float) -> None:
+    content = row[0].content
+    for cell in row:
+        upper = QRectF(cell.rect.left(), top - _HEADER_PX + 2, cell.rect.width(), 16)
+        lower, layer = upper.translated(0, 16), cell.layer
+        if len(content.layers) > 1:
+            _draw_name(painter, upper, layer, layer.label)
+            fits = panel.text_width(layer.caption, 11) <= lower.width()
+            shorter = layer.caption.replace(" replicates", "×").replace(" scan", "").replace("SD ", "")
+            draw_text(painter, lower, layer.caption if fits else shorter, colour=MUTED, size_px=11)
+        else:
+            index_z = layer.grid.nearest_index(content.cursor_mm)[0]
+            where = f", slice {layer.slice_number(index_z)}" * (cell.plane == "transaxial")
+            draw_text(painter, lower, PLANES[cell.plane] + where, colour=MUTED, size_px=11)
+    if len(content.layers) == 1:
+        whole = QRectF(row[0].rect.left(), upper.top(), row[-1].rect.right() - row[0].rect.left(), 16)
+        _draw_name(painter, whole, layer, layer.label + f":  {layer.caption}" * bool(layer.caption))
+
+
+def _draw_cell(painter: QPainter, cell: Cell, levels: tuple[float, float], is_marked: bool) -> None:
+    content, grid, values, rect = cell.content, cell.layer.grid, cell.values(), cell.rect
+    across, along, _ = PLANE_AXES[cell.plane]
+    if values is None:
+        reason = (
+            "Outside this image" if cell.name in cell.layer.maps else "No replicates" + " yet" * bool(cell.layer.run)
+        )
+        panel.draw_paragraph(painter, rect, reason)
+        panel.draw_frame(painter, rect)
+        return
+    painter.save()
+    painter.setClipRect(rect)
+    corners = [cell.point(grid.position_mm(np.array(grid.shape_zyx) * end - 0.5)) for end in (0, 1)]
+    image = panel.coloured(values[::-1] if along == 2 else values, levels, content.view.colour_map)
+    painter.drawImage(QRectF(*corners).normalized(), image)
+    if cell.layer.kept_z_mm and along == 2:
+        painter.setPen(QPen(QColor(cell.layer.colour), 1, Qt.PenStyle.DashLine))
+        for z_mm in cell.layer.kept_z_mm:
+            y = cell.point((0, 0, z_mm)).y()
+            painter.drawLine(QPointF(rect.left(), y), QPointF(rect.right(), y))
+    if content.shows_cursor:
+        painter.setPen(QPen(QColor(CURSOR), 1.2))
+        centre = cell.point(content.cursor_mm)
+        for direction in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+            painter.drawLine(centre + direction * 4, centre + direction * 13)
+    painter.restore()
+    panel.draw_frame(painter, rect)
+    if is_marked and grid.oriented and min(rect.width(), rect.height()) > 50:
+        places = (
+            Align.AlignLeft,
+            Align.AlignRight,
+            Align.AlignTop | Align.AlignHCenter,
+            Align.AlignBottom | Align.AlignHCenter,
+        )
+        painter.setFont(font(10, is_bold=True))
+        painter.setPen(QColor(_overlay_colour(content)))
+        for letter, place in zip(_SIDES[across] + _SIDES[along], places, strict=True):
+            is_side = place in (Align.AlignLeft, Align.AlignRight)
+            painter.drawText(rect.adjusted(3, 2, -3, -2), place | Align.AlignVCenter if is_side else place, letter)
+
+
+def _overlay_colour(content: MapsContent) -> str:
+    return MUTED if content.view.colour_map == "inverse-grey" else "#e8ebf0"
+
+
+def _draw_scale_bar(painter: QPainter, cell: Cell) -> None:
+    width_mm = float(np.ptp(cell.content.bounds_mm, axis=0)[PLANE_AXES[cell.plane][0]])
+    length_mm, colour = panel.round_step(width_mm / 12), _overlay_colour(cell.content)
+    start = cell.rect.bottomLeft() + QPointF(6, -6)
+    painter.setPen(QPen(QColor(colour), 2, c=Qt.PenCapStyle.FlatCap))
+    painter.drawLine(start, start + QPointF(length_mm / width_mm * cell.rect.width(), 0))
+    draw_text(
+        painter, QRectF(start.x(), start.y() - 15, 60, 12), f"{number(length_mm)} mm", Align.AlignLeft, colour, 10
+    )

@@ -1,0 +1,222 @@
+"""What every panel offers, and the pieces that panels are made of.
+
+Users' text is only ever painted as plain text: pyqtgraph's own labels would read it as HTML.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
+
+from petgui.figures.style import INK, MUTED, RULE, colour_table, font, number
+
+Content = TypeVar("Content")
+Table = list[list[Any]]  # the first row holds the headings
+
+Align = Qt.AlignmentFlag
+COLOUR_BAR_WIDTH_PX = 12
+LINE_PX = 17
+_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+class Panel(pg.GraphicsWidget, Generic[Content]):  # type: ignore[misc]
+    """Shows one immutable `Content`. A file is drawn by a fresh panel with the same content."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.content: Content | None = None
+
+    def show_content(self, content: Content) -> None:
+        self.content = content
+        self.arrange()
+        self.update()
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        if self.content is not None:
+            self.arrange()
+
+    def arrange(self) -> None:
+        """Called when the content or the size has changed."""
+
+    def height_for(self, width_px: float) -> float:
+        """In a file."""
+        return max(0.42 * width_px, 230)
+
+    def table(self) -> Table:
+        raise NotImplementedError
+
+
+class Canvas(pg.GraphicsView, Generic[Content]):  # type: ignore[misc]
+    def __init__(self, panel: Panel[Content]) -> None:
+        super().__init__(background="w")
+        self.panel = panel
+        self.setCentralItem(panel)
+
+
+def draw_text(
+    painter: QPainter,
+    rect: QRectF,
+    text: str,
+    align: Qt.AlignmentFlag = Align.AlignCenter,
+    colour: str = INK,
+    size_px: int = 12,
+    is_bold: bool = False,
+) -> None:
+    """One line, shortened if it does not fit."""
+    painter.setFont(font(size_px, is_bold))
+    painter.setPen(QColor(colour))
+    fitting = QFontMetricsF(painter.font()).elidedText(text, Qt.TextElideMode.ElideRight, rect.width() + 1)
+    painter.drawText(rect, align | Align.AlignVCenter | Qt.TextFlag.TextDontClip, fitting)
+
+
+def text_width(text: str, size_px: int = 12, is_bold: bool = False) -> float:
+    return QFontMetricsF(font(size_px, is_bold)).horizontalAdvance(text)
+
+
+def paragraph_height(text: str, width_px: float) -> float:
+    return QFontMetricsF(font(11)).boundingRect(QRectF(0, 0, width_px, 0), Qt.TextFlag.TextWordWrap, text).height()
+
+
+def draw_paragraph(painter: QPainter, rect: QRectF, text: str, align: Qt.AlignmentFlag = Align.AlignCenter) -> None:
+    painter.setFont(font(11))
+    painter.setPen(QColor(MUTED))
+    painter.drawText(rect, align | Qt.TextFlag.TextWordWrap, text)
+
+
+def draw_upright_text(
+    painter: QPainter, rect: QRectF, text: str, colour: str = INK, size_px: int = 12, is_bold: bool = False
+) -> None:
+    painter.save()
+    painter.translate(rect.center())
+    painter.rotate(-90)
+    turned = QRectF(-rect.height() / 2, -rect.width() / 2, rect.height(), rect.width())
+    draw_text(painter, turned, text, Align.AlignCenter, colour, size_px, is_bold)
+    painter.restore()
+
+
+def draw_dot(painter: QPainter, centre: QPointF, colour: str) -> None:
+    painter.save()
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(colour))
+    painter.drawEllipse(centre, 4, 4)
+    painter.restore()
+
+
+def key_places(entries: Sequence[tuple[str, str]], width_px: float) -> list[QRectF]:
+    """A legend of (text, colour) that flows over as many lines as it needs."""
+    places, left, top = [], 0.0, 0.0
+    for text, _ in entries:
+        needed = min(text_width(text, 11) + 14, width_px)
+        if left + needed > width_px:
+            left, top = 0, top + LINE_PX
+        places.append(QRectF(left, top, needed, LINE_PX))
+        left += needed + 14
+    return places
+
+
+def key_height(entries: Sequence[tuple[str, str]], width_px: float) -> float:
+    return key_places(entries, width_px)[-1].bottom() if entries else 0
+
+
+def draw_key(painter: QPainter, rect: QRectF, entries: Sequence[tuple[str, str]]) -> None:
+    for (text, colour), place in zip(entries, key_places(entries, rect.width()), strict=True):
+        place.translate(rect.topLeft())
+        draw_dot(painter, QPointF(place.left() + 4, place.center().y()), colour)
+        draw_text(painter, place.adjusted(13, 0, 0, 0), text, Align.AlignLeft, size_px=11)
+
+
+def coloured(values: NDArray[Any], levels: tuple[float, float], colour_map: str) -> QImage:
+    """NaN is drawn as the lowest level."""
+    scaled = (np.nan_to_num(values, nan=levels[0]) - levels[0]) * (255 / (levels[1] - levels[0]))
+    steps = np.ascontiguousarray(np.clip(scaled + 0.5, 0, 255), np.uint8)
+    image = QImage(steps.data, steps.shape[1], steps.shape[0], steps.shape[1], QImage.Format.Format_Indexed8)
+    image.setColorTable(colour_table(colour_map))
+    return image.convertToFormat(QImage.Format.Format_RGB32)
+
+
+def draw_frame(painter: QPainter, rect: QRectF) -> None:
+    painter.setPen(QPen(QColor(RULE), 1))
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    painter.drawRect(rect)
+
+
+def round_step(least: float) -> float:
+    """The first of 1, 2 and 5 times a power of ten that is at least this."""
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+
+
+def draw_colour_bar(painter: QPainter, rect: QRectF, levels: tuple[float, float], colour_map: str, title: str) -> None:
+    """The bar at the left of `rect`, then its ticks, then its title."""
+    bar = QRectF(rect.left(), rect.top(), COLOUR_BAR_WIDTH_PX, rect.height())
+    painter.drawImage(bar, coloured(np.linspace(1, 0, 256)[:, None], (0, 1), colour_map))
+    draw_frame(painter, bar)
+    exponent = math.floor(math.log10(max(map(abs, levels))))
+    exponent *= not -2 <= exponent <= 3
+    low, high = (level / 10.0**exponent for level in levels)
+    title = f"10{str(exponent).translate(_SUPERSCRIPTS)} {title}" if exponent else title
+    step, widest = round_step((high - low) / max(min(rect.height() / 28, 6), 2)), 0.0
+    for count in range(math.ceil(low / step), math.floor(high / step) + 1):
+        y, text = bar.bottom() - (count * step - low) / (high - low) * bar.height(), number(count * step, 4)
+        painter.setPen(QColor(MUTED))
+        painter.drawLine(QPointF(bar.right(), y), QPointF(bar.right() + 3, y))
+        y = min(max(y, bar.top() + 5), bar.bottom() - 5)
+        draw_text(painter, QRectF(bar.right() + 5, y - 7, 70, 14), text, Align.AlignLeft, size_px=11)
+        widest = max(widest, text_width(text, 11))
+    left = min(bar.right() + 9 + widest, rect.right() - 14)
+    draw_upright_text(painter, QRectF(left, rect.top() - 4, 14, rect.height() + 8), title, MUTED, 11)
+
+
+class _Axis(pg.AxisItem):  # type: ignore[misc]
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        return [number(0 if abs(value) < 1e-6 * spacing else value, 5) for value in values]
+
+
+def plain_plot(parent: Panel[Any], x_title: str, y_title: str | None) -> Any:
+    """A plot without pyqtgraph's menus and buttons. Its titles are HTML, so they must be our own words."""
+    axes = {side: _Axis(side, pen=MUTED, textPen=INK) for side in ("left", "bottom")}
+    plot = pg.PlotItem(parent, axisItems=axes, enableMenu=False)
+    plot.hideButtons()
+    plot.setMouseEnabled(False, False)
+    plot.disableAutoRange()
+    for axis, title in zip(axes.values(), (y_title, x_title), strict=True):
+        axis.enableAutoSIPrefix(False)
+        axis.setStyle(tickFont=font(11), tickLength=3, maxTickLevel=0, tickAlpha=255, hideOverlappingLabels=False)
+        axis.setTickDensity(1.4)
+        axis.label.setFont(font(11))
+        axis.setLabel(title)
+    axes["left"].setWidth(62 if y_title else 4)
+    axes["left"].setStyle(showValues=bool(y_title))
+    axes["bottom"].setHeight(38)
+    return plot
+
+
+def set_title(plot: Any, side: str, title: str) -> None:
+    axis = plot.getAxis(side)
+    if axis.labelText != title:
+        axis.setLabel(title)
+        axis.resizeEvent()  # centres it
+
+
+def curves(plot: Any, count: int) -> list[Any]:
+    """Exactly `count` curves, reused from one update to the next."""
+    present = [item for item in plot.items if isinstance(item, pg.PlotCurveItem)]
+    for extra in present[count:]:
+        plot.removeItem(extra)
+    while len(present) < count:
+        present.append(pg.PlotCurveItem(antialias=True))
+        plot.addItem(present[-1])
+    return present[:count]
+
+
+def tinted(colour: str, alpha: int) -> QColor:
+    tint = QColor(colour)
+    tint.setAlpha(alpha)
+    return tint

@@ -1,0 +1,70 @@
+"""The look that figures and the window share."""
+
+import os
+import sys
+from functools import cache
+from importlib import resources
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtGui import QColor, QFont, QFontDatabase
+from PySide6.QtWidgets import QApplication
+
+INK, MUTED, RULE, ACCENT = "#1c2430", "#5f6b7c", "#d5dae2", "#0b6bcb"
+CURSOR = "#e8850c"
+# Okabe and Ito's palette, then Tol's: all stay distinct for colour-blind readers.
+_RUN_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933"]
+COLOUR_MAPS = {"inverse-grey": "Inverse grey", "grey": "Grey", "inferno": "Inferno", "viridis": "Viridis"}
+
+
+def run_colour(number: int) -> str:
+    return _RUN_COLOURS[number % len(_RUN_COLOURS)]
+
+
+@cache
+def application() -> QApplication:
+    """The running one, or one that needs no display."""
+    existing = QApplication.instance()
+    app = existing if isinstance(existing, QApplication) else QApplication(["petgui", *_platform_arguments()])
+    for weight in ("Regular", "SemiBold"):
+        QFontDatabase.addApplicationFontFromData(
+            (resources.files("petgui.resources") / f"fonts/Inter-{weight}.otf").read_bytes()
+        )
+    pg.setConfigOptions(imageAxisOrder="row-major", antialias=True, background="w", foreground=INK)
+    return app
+
+
+def _platform_arguments() -> list[str]:
+    return ["-platform", "offscreen"] if sys.platform == "linux" and "QT_QPA_PLATFORM" not in os.environ else []
+
+
+def font(size_px: int = 12, is_bold: bool = False) -> QFont:
+    """In pixels, so that text keeps its size against the plots on any device."""
+    chosen = QFont("Inter", weight=QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
+    chosen.setPixelSize(size_px)
+    chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    return chosen
+
+
+@cache
+def colour_table(name: str) -> list[int]:
+    """256 colours, as a QImage takes them."""
+    if name.endswith("grey"):
+        table = np.repeat(np.arange(256)[:, None], 3, axis=1)[:: -1 if name.startswith("inverse") else 1]
+    else:
+        table = pg.colormap.get(name).getLookupTable(nPts=256, alpha=False)
+    return [QColor(*rgb).rgb() for rgb in table.tolist()]
+
+
+def number(value: float, digits: int = 3) -> str:
+    text = f"{value:,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value + 0.0:.{digits}g}"
+    return text.replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
+
+
+def position_text(position_mm: tuple[float, float, float]) -> str:
+    return (
+        "  ".join(
+            f"{axis} {round(mm, 1) + 0.0:.1f}".replace("-", "−") for axis, mm in zip("xyz", position_mm, strict=True)
+        )
+        + " mm"
+    )

@@ -1,0 +1,242 @@
+"""What the user can ask for. Each action asks its questions, then hands one API call to a worker."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from PySide6.QtWidgets import QInputDialog, QLineEdit, QMessageBox, QWidget
+
+from petgui import __version__, api
+from petgui.compute.workers import Workers
+from petgui.figures.layers import Layer
+from petgui.figures.self_test import check_computing, check_drawing
+from petgui.formats.loading import Data
+from petgui.formats.saving import WRITERS
+from petgui.gui import dialogs
+from petgui.gui.form import choice_box
+from petgui.gui.items import Found, ImageItem, ScanItem, scan_items
+from petgui.gui.session import Session
+from petgui.gui.theme import Box, column, label
+from petgui.model.errors import InputError
+from petgui.model.progress import Progress
+from petgui.model.scan import Scan
+from petgui.model.volume import Grid, Series, Volume
+from petgui.recon.binning import BinningSettings
+from petgui.simulation.phantoms import phantom_names
+from petgui.study.bootstrap import bootstrap, extend
+from petgui.study.example import example_study, run_example
+from petgui.study.folder import Study
+from petgui.study.images import store_image
+from petgui.study.reconstruction import Terms, reconstruct
+from petgui.study.run import MAPS, Run
+
+NOT_A_DEVICE = "petgui is research software. It is not a medical device."
+
+
+def _file_types(for_scans: bool) -> dict[str, str]:
+    return {ending: writer.title for ending, writer in WRITERS.items() if writer.takes_scans == for_scans}
+
+
+class Actions:
+    def __init__(self, session: Session, window: QWidget) -> None:
+        self._session, self._window = session, window
+        self._undo: list[Callable[[], object]] = []
+        session.study_changed.connect(self._undo.clear)
+
+    def _compute(
+        self, title: str, work: Callable[[Workers], object], on_done: Callable[..., object] = lambda result: None
+    ) -> None:
+        def with_workers(progress: Progress) -> object:
+            with Workers(progress) as workers:
+                return work(workers)
+
+        self._session.computing.add(title, with_workers, on_done)
+
+    def open_files(self) -> None:
+        self._session.open_paths(dialogs.ask_files(self._window, "Open scans or images"))
+
+    def open_folder(self) -> None:
+        self._session.open_paths(dialogs.ask_folder(self._window, "Open a study, or a folder of scans"))
+
+    def open_example(self) -> None:
+        if self._session.attempt(lambda: self._session.open_study(example_study())):
+            study = self._session.ensure_study()
+            self._compute("The rods example", lambda workers: run_example(study, workers))
+            self._session.images_shown.emit()
+
+    def move_study(self) -> None:
+        session, study = self._session, self._session.ensure_study()
+        if session.computing.jobs:
+            session.failed.emit("A study cannot be moved while it is computing. Wait for the run, or cancel it.")
+        elif output := dialogs.ask_output(self._window, "Save the study as", study.name, {".petgui": "Study"}):
+            session.close_study()
+
+            def move(progress: Progress) -> tuple[Study, str]:
+                try:
+                    return study.move_to(output[0]), ""
+                except InputError as error:
+                    return study, f"{error}."
+
+            def reopen(outcome: tuple[Study, str]) -> None:
+                session.open_study(outcome[0])
+                session.failed.emit(outcome[1])
+
+            session.reading.add("Moving the study", move, reopen)
+
+    def run(self, scans: Sequence[Scan], name: str, settings: api.BootstrapSettings, like: Grid | None) -> None:
+        study = self._session.ensure_study()
+        self._compute(name, lambda workers: bootstrap(scans, study, name, settings, workers, like))
+        self._session.images_shown.emit()
+
+    def reconstruct(self, item: ScanItem, settings: api.ReconSettings, like: Grid | None) -> None:
+        study, scan, name = (
+            self._session.ensure_study(),
+            item.scan,
+            f"{settings.method} image {len(self._session.images) + 1}",
+        )
+        assert scan
+
+        def work(workers: Workers) -> Found:
+            image = reconstruct(scan, settings, like, Terms(), workers)
+            used = settings.model_dump(mode="json", include=set(api.ReconSettings.model_fields))
+            record = store_image(
+                study, image, label=name, settings=used, scan_sha256=item.record.sha256, notes=workers.progress.notes
+            )
+            return Found(images=[ImageItem.of(record, image)])
+
+        self._compute(name, work, self._session.add)
+
+    def extend(self, run: Run, replicates: int, keep_slices: tuple[int, int] | None) -> None:
+        study = self._session.ensure_study()
+        self._compute(run.label, lambda workers: extend(study, run, replicates, keep_slices, workers))
+
+    def resume(self, run: Run) -> None:
+        self.extend(run, run.record.settings["replicates"], run.record.settings["keep_slices"])
+
+    def ask_for_more(self, run: Run, done: int) -> None:
+        values = {"replicates": 2 * done, "keep_slices": run.record.settings["keep_slices"]}
+        explanation = f"{run.label} has {done} replicates. Give the number that it should have in all."
+        if settings := dialogs.ask_settings(
+            self._window, "More replicates", api.BootstrapSettings, values, values, explanation
+        ):
+            self.extend(run, settings.replicates or 2 * done, settings.keep_slices)
+
+    def _is_free(self, run: Run) -> bool:
+        if self._session.computing.jobs and (run.progress()[0] < run.record.settings["replicates"]):
+            self._session.failed.emit(f"{run.label} may still be computing. Wait for it, or cancel it.")
+            return False
+        return True
+
+    def rename(self, run: Run) -> None:
+        name, is_confirmed = QInputDialog.getText(
+            self._window, "Rename the run", "Name", QLineEdit.EchoMode.Normal, run.label
+        )
+        if is_confirmed and self._is_free(run):
+            self._session.attempt(lambda: self._session.ensure_study().rename_run(run, name))
+
+    def delete(self, key: str) -> None:
+        """A run, a scan or an image. It can be undone until the study is closed."""
+        session, study = self._session, self._session.ensure_study()
+        run = next((layer.run for layer in session.runs if layer.key == key), None)
+        if run is None:
+            found = Found(
+                [session.scans[key]] if key in session.scans else [],
+                [session.images[key]] if key in session.images else [],
+            )
+            session.remove(key)
+            self._undo.append(lambda: session.add(found))
+        elif self._is_free(run) and session.attempt(lambda: study.delete_run(run)):
+            self._undo.append(lambda: study.restore_run(run))
+
+    def undo(self) -> None:
+        if self._undo and self._session.attempt(self._undo[-1]):
+            self._undo.pop()
+
+    def export_map(self, layer: Layer, name: str) -> None:
+        study = self._session.ensure_study()
+        if output := dialogs.ask_output(
+            self._window, f"Export: {MAPS[name]}", f"{layer.label} {name}", _file_types(False)
+        ):
+            self._session.reading.add(
+                "Exporting", lambda progress: api.export(study, layer.label, name, output[0], overwrite=output[1])
+            )
+
+    def convert(self, data: Data) -> None:
+        is_scan = isinstance(data, Scan)
+        names = BinningSettings.model_fields if is_scan else ["filter_mm"]
+        explanation = "Empty fields leave the data as they are."
+        settings = dialogs.ask_settings(
+            self._window, "Save in another format", api.ConvertSettings, names, explanation=explanation
+        )
+        if settings and (
+            output := dialogs.ask_output(self._window, "Save as", "scan" if is_scan else "image", _file_types(is_scan))
+        ):
+            self._session.computing.add(
+                "Converting",
+                lambda progress: api.convert(data, output[0], settings, overwrite=output[1], progress=progress),
+            )
+
+    def show_frame(self, item: ImageItem) -> None:
+        assert isinstance(item.image, Series)
+        series = item.image
+        frame, is_confirmed = QInputDialog.getInt(self._window, "Show a frame", "Frame", 1, 1, len(series.volumes))
+        if is_confirmed:
+            self._session.reading.add(
+                "Opening",
+                lambda progress: Found(images=[ImageItem.of(item.record, series, frame - 1)]),
+                self._session.add,
+            )
+
+    def set_scanner(self, name: str | None) -> None:
+        """For the chosen scans. None asks for a scanner file."""
+        scanners = [name] if name else dialogs.ask_files(self._window, "Open a scanner file")
+        paths = [item.scan.sources[0] for item in self._session.chosen_items() if item.scan and item.scan.sources]
+        if scanners and paths:
+            self._session.reading.add(
+                "Opening",
+                lambda progress: Found(scan_items(api.load_scans(paths, scanners[0]), progress)),
+                self._session.add,
+            )
+
+    def simulate(self) -> None:
+        images = {key: item for key, item in self._session.images.items() if isinstance(item.image, Volume)}
+        titles = {key: item.label for key, item in images.items()}
+        phantoms = choice_box(
+            {name: f"The {name} phantom" for name in phantom_names()} | titles, "A built-in phantom, or an open image"
+        )
+        mu_maps = choice_box({"": "Water, wherever there is activity"} | titles, "For an image: an open mu-map in 1/cm")
+        extra = Box(layout=column(label("Activity"), phantoms, label("Attenuation"), mu_maps, spacing=4))
+        settings = dialogs.ask_settings(self._window, "Simulate scans", api.SimulationSettings, extra=extra)
+        if settings is None:
+            return
+        phantom, mu = (
+            images[key].image if key in images else key or None
+            for key in (phantoms.currentData(), mu_maps.currentData())
+        )
+        # A built-in phantom's scans are made again from their seed, but an image's must be kept as files.
+        folders: Sequence[Path | None] = (
+            [None] if isinstance(phantom, str) else dialogs.ask_folder(self._window, "A folder for the scans")
+        )
+        for folder in folders:
+
+            def work(progress: Progress, folder: Path | None = folder) -> Found:
+                return Found(scan_items(api.simulate(phantom, folder, settings, mu=mu, progress=progress), progress))  # type: ignore[arg-type]
+
+            self._session.computing.add("Simulating", work, self._session.add)
+
+    def self_test(self) -> None:
+        def report(checks: dict[str, bool]) -> None:
+            lines = [
+                f"{name.capitalize()}: {'passed' if passed else 'FAILED'}"
+                for name, passed in (checks | check_drawing()).items()
+            ]
+            QMessageBox.information(self._window, "Self-test", "\n".join(lines))
+
+        self._compute("Self-test", check_computing, report)
+
+    def about(self) -> None:
+        QMessageBox.about(
+            self._window,
+            "About petgui",
+            f"petgui {__version__}\n\nShows how far a PET image can be trusted.\n{NOT_A_DEVICE}\n\n"
+            "It uses Qt and PySide6 under the LGPL v3, and the Inter typeface under the SIL Open Font License.",
+        )

@@ -1,0 +1,57 @@
+"""Starts the window."""
+
+import gc
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from numba.core.registry import cpu_target
+from pyqtgraph.util.garbage_collector import GarbageCollector
+from PySide6.QtWidgets import QApplication
+
+from petgui.figures.style import application
+from petgui.gui.jobs import LOG_NAME, explain
+from petgui.gui.theme import apply_theme
+from petgui.gui.window import MainWindow
+from petgui.study import local
+
+_SWITCH_INTERVAL_S = 0.0005  # the GUI thread waits this long each time that a worker holds the GIL
+
+
+def start_window(paths: Sequence[Path] = (), example: bool = False) -> MainWindow:
+    """Shows the window and returns it. The caller runs the event loop."""
+    if QApplication.instance() is None:
+        QApplication(["petgui"])
+    apply_theme(application())
+    sys.setswitchinterval(_SWITCH_INTERVAL_S)
+    # numba loads libraries at its first call, holding the GIL. Better now than while the window is up.
+    cpu_target.target_context.refresh()
+    window = MainWindow()
+    window.show()
+    if example:
+        window.do.open_example()
+    elif paths:
+        window.session.open_paths(paths)
+    else:
+        window.reopen_last_study()
+    return window
+
+
+def collect_garbage_on_gui_thread() -> object:
+    """A worker must never destroy a widget. Keep the result alive."""
+    gc.freeze()  # what start-up made stays, which keeps each collection short
+    return GarbageCollector(interval=2.0)
+
+
+def run_window(paths: Sequence[Path], example: bool) -> int:
+    with suppress(OSError):
+        local.home().mkdir(parents=True, exist_ok=True)
+        logging.basicConfig(filename=local.home() / LOG_NAME, format="%(asctime)s %(message)s")
+    window = start_window(paths, example)
+    _collector = collect_garbage_on_gui_thread()
+    sys.excepthook = lambda kind, error, trace: window.session.failed.emit(explain(error))
+    signal.signal(signal.SIGINT, lambda number, frame: window.close())
+    return application().exec()

@@ -1,0 +1,112 @@
+"""A form made from a settings model, which also parses and checks what is typed."""
+
+import html
+from collections.abc import Iterable, Mapping
+from typing import Any, Generic, TypeVar
+
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
+
+from petgui.gui.jobs import explain
+from petgui.gui.theme import configured, label
+from petgui.model.errors import InputError, SettingError
+from petgui.model.settings import Settings, as_text, choices_of
+
+AnySettings = TypeVar("AnySettings", bound=Settings)
+
+
+def choice_box(titles: Mapping[str, str], tip: str) -> QComboBox:
+    box = configured(QComboBox(), toolTip=tip)
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    box.setMinimumContentsLength(9)
+    for key, title in titles.items():
+        box.addItem(title, key)
+    return box
+
+
+def add_field(layout: QFormLayout, title: str, field: QWidget) -> None:
+    """Choices have long names, so they get a line of their own."""
+    caption = label(title)
+    caption.setToolTip(field.toolTip())
+    field.setAccessibleName(title)
+    if isinstance(field, QComboBox):
+        layout.addRow(caption)
+        layout.addRow(field)
+    else:
+        layout.addRow(caption, field)
+
+
+class Fields(QWidget):
+    """Some of a model's fields. An empty one leaves the setting at its default."""
+
+    changed = Signal()
+
+    def __init__(self, model: type[Settings], names: Iterable[str]) -> None:
+        super().__init__()
+        self.rows = QFormLayout(self)
+        self.rows.setContentsMargins(0, 0, 0, 0)
+        self.rows.setVerticalSpacing(5)
+        self.inputs: dict[str, QLineEdit | QComboBox] = {}
+        for name in names:
+            field = model.model_fields[name]
+            tip = f"<p>{html.escape(field.description or '')}</p>"
+            if choices := choices_of(field):
+                box = self.inputs[name] = choice_box(
+                    {"": "Automatic"} | choices if field.default is None else choices, tip
+                )
+                box.setCurrentIndex(max(box.findData(field.default), 0))
+                box.currentIndexChanged.connect(self.changed)
+            else:
+                edit = self.inputs[name] = configured(
+                    QLineEdit(),
+                    toolTip=tip,
+                    placeholderText="auto" if field.default is None else as_text(field.default),
+                )
+                edit.textChanged.connect(self.changed)
+            add_field(self.rows, field.title or name, self.inputs[name])
+
+
+class Form(Generic[AnySettings]):
+    """One model, over one or more groups of fields."""
+
+    def __init__(self, model: type[AnySettings], *groups: Iterable[str]) -> None:
+        self._model = model
+        self.groups = [Fields(model, names) for names in groups or [model.model_fields]]
+        self.inputs = {name: widget for group in self.groups for name, widget in group.inputs.items()}
+
+    def settings(self) -> AnySettings:
+        texts = {
+            name: widget.currentData() if isinstance(widget, QComboBox) else widget.text().strip()
+            for name, widget in self.inputs.items()
+        }
+        return self._model(**{name: text for name, text in texts.items() if text})
+
+    def fill(self, **values: Any) -> None:
+        for name, value in values.items():
+            widget = self.inputs[name]
+            if isinstance(widget, QComboBox):
+                widget.setCurrentIndex(max(widget.findData(value), 0))
+            else:
+                widget.setText("" if value is None else as_text(value))
+
+    def show_defaults(self, values: Mapping[str, Any]) -> None:
+        """What the settings that were left open have come to."""
+        for name, widget in self.inputs.items():
+            field, value = self._model.model_fields[name], values.get(name)
+            if field.default is not None:
+                continue
+            if isinstance(widget, QLineEdit):
+                widget.setPlaceholderText("auto" if value is None else as_text(value))
+            elif not widget.currentData():
+                widget.setItemText(0, "Automatic" if value is None else f"Auto: {choices_of(field)[value]}")
+
+    def mark(self, error: InputError | None) -> str:
+        """Marks the field at fault, and returns what to tell the user."""
+        at_fault = error.setting if isinstance(error, SettingError) else None
+        for name, widget in self.inputs.items():
+            if bool(widget.property("invalid")) != (name == at_fault):
+                widget.setProperty("invalid", name == at_fault)
+                widget.style().polish(widget)
+        if isinstance(error, SettingError) and error.setting in self.inputs:
+            return f"{self._model.model_fields[error.setting].title}: {error.cause}."
+        return explain(error) if error else ""

@@ -1,0 +1,88 @@
+"""The linked views: maps above, and the noise at their cursor below."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSplitter, QWidget
+
+from petgui.figures.maps import PLANES, MapsContent
+from petgui.figures.noise import CovariancePanel, NoiseContent, PdfPanel, noise_at
+from petgui.figures.panel import Canvas
+from petgui.figures.style import COLOUR_MAPS
+from petgui.gui.card import Card
+from petgui.gui.form import choice_box
+from petgui.gui.map_canvas import MapCanvas
+from petgui.gui.session import Session
+from petgui.gui.theme import Banner, Chips, column
+from petgui.study.run import MAPS
+
+
+def split(orientation: Qt.Orientation, parts: dict[QWidget, int]) -> QSplitter:
+    """`parts` gives each widget's share."""
+    splitter = QSplitter(orientation, childrenCollapsible=False, handleWidth=8)
+    for index, (part, share) in enumerate(parts.items()):
+        splitter.addWidget(part)
+        splitter.setStretchFactor(index, share)
+    splitter.setSizes([100 * share for share in parts.values()])
+    return splitter
+
+
+class ImagesTab(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self._probed: object = None
+        self.canvas, self.notes = MapCanvas(session), Banner("note")
+        self.map_chips = Chips(MAPS, "Show or hide this map")
+        self.planes = choice_box(PLANES, "The plane in which runs are compared")
+        self.colour_maps = choice_box(COLOUR_MAPS, "The colours of the maps")
+        self.maps = Card(session, "Maps", self.canvas, self.map_chips, self.planes, self.colour_maps, shows_title=False)
+        self.pdf = Card(session, "Distribution at the cursor", Canvas(PdfPanel()))
+        self.covariance = Card(session, "Covariance with neighbours", Canvas(CovariancePanel()))
+        self._noise_cards = split(Qt.Orientation.Horizontal, {self.pdf: 9, self.covariance: 11})
+        layout = column(self.notes, split(Qt.Orientation.Vertical, {self.maps: 13, self._noise_cards: 7}))
+        layout.setStretch(1, 1)
+        self.setLayout(layout)
+
+        self.map_chips.clicked.connect(self._toggle_map)
+        self.planes.activated.connect(lambda: session.change_view(plane=self.planes.currentData()))
+        self.colour_maps.activated.connect(lambda: session.change_view(colour_map=self.colour_maps.currentData()))
+        session.probing.done.connect(self._show_noise)
+        for signal in (session.items_changed, session.view_changed, session.computing.changed):
+            signal.connect(self.follow)
+        self.follow()
+
+    def _toggle_map(self, name: str) -> None:
+        self._session.change_view(maps=tuple({name} ^ set(self._session.view.maps)) or (name,))
+
+    def _empty_message(self) -> str:
+        session = self._session
+        if session.runs or session.images:
+            return "Tick a run or an image on the left to show it."
+        if session.computing.jobs:
+            return "The first image is on its way."
+        return "Press Run, and the maps appear here." if session.scans else "Open a scan or an image to begin."
+
+    def follow(self) -> None:
+        view, layers, cursor_mm = self._session.view, self._session.visible_layers(), self._session.cursor_mm()
+        # The reading starts first, so that it runs while the maps are painted.
+        if (layers, cursor_mm) != self._probed:
+            self._probed = layers, cursor_mm
+            self._session.probing.request(lambda: noise_at(layers, cursor_mm))
+        self.maps.panel.show_content(MapsContent(layers, view, self._empty_message()))
+        self.map_chips.show_checked(view.maps)
+        only_images = bool(layers) and not any(layer.run for layer in layers)
+        for widget in (self.map_chips, self._noise_cards):
+            widget.setVisible(not only_images)
+        self.planes.setVisible(len(layers) > 1)
+        for box, key in [(self.planes, view.plane), (self.colour_maps, view.colour_map)]:
+            box.setCurrentIndex(box.findData(key))
+        labels_by_note: dict[str, list[str]] = {}
+        for layer in layers:
+            for note in layer.notes:
+                labels_by_note.setdefault(note, []).append(layer.label)
+        self.notes.say(
+            "\n".join(f"{', '.join(labels)}: " * (len(layers) > 1) + note for note, labels in labels_by_note.items())
+        )
+
+    def _show_noise(self, content: NoiseContent) -> None:
+        self.pdf.panel.show_content(content)
+        self.covariance.panel.show_content(content)

@@ -1,0 +1,124 @@
+"""The gestures of the slice grid. Each changes the session's view, and the grid then follows it."""
+
+import math
+
+import numpy as np
+from PySide6.QtCore import QEvent, QPointF, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
+
+from petgui.figures.maps import PLANE_AXES, Cell, MapsContent, MapsPanel
+from petgui.figures.panel import Canvas
+from petgui.figures.style import number, position_text
+from petgui.gui.session import Session
+
+GESTURES = (
+    "Click or drag: move the cursor\nWheel, Page Up, Page Down: next slice\nArrow keys: next voxel\n"
+    "Drag with the right button: grey scale\nCtrl + wheel, + and −: zoom\n"
+    "Double-click or Home: reset zoom and grey scale"
+)
+_MOST_ZOOM, _ZOOM_STEP = 16.0, 1.25
+_WHEEL_STEP = 120
+# Across, down and through the slice.
+_KEY_STEPS: dict[int, tuple[int, int, int]] = {
+    Qt.Key.Key_Left: (-1, 0, 0),
+    Qt.Key.Key_Right: (1, 0, 0),
+    Qt.Key.Key_Up: (0, -1, 0),
+    Qt.Key.Key_Down: (0, 1, 0),
+    Qt.Key.Key_PageUp: (0, 0, 1),
+    Qt.Key.Key_PageDown: (0, 0, -1),
+}
+_KEY_ZOOMS: dict[int, int] = {Qt.Key.Key_Plus: 1, Qt.Key.Key_Equal: 1, Qt.Key.Key_Minus: -1}
+
+
+class MapCanvas(Canvas[MapsContent]):
+    pointed = Signal(str)
+
+    def __init__(self, session: Session) -> None:
+        self.grid = MapsPanel()
+        super().__init__(self.grid)
+        self._session = session
+        self._dragged: tuple[Cell, QPointF] | None = None
+        self._active_plane, self._wheel_rest = "", 0
+        self.setMouseTracking(True)
+        self.viewport().setCursor(Qt.CursorShape.CrossCursor)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        cell = self.grid.cell_at(event.position())
+        self._dragged = (cell, event.position()) if cell else None
+        self._active_plane = cell.plane if cell else self._active_plane
+        self.mouseMoveEvent(event)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._dragged = None
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._dragged and event.buttons() & Qt.MouseButton.LeftButton:
+            cell = self._dragged[0]
+            # Pinning the zoom's centre keeps the picture still under the pointer.
+            centre_mm = tuple(cell.content.bounds_mm.mean(axis=0).tolist())
+            self._session.change_view(cursor_mm=cell.position_mm(event.position()), centre_mm=centre_mm)
+        elif self._dragged and event.buttons() & Qt.MouseButton.RightButton and event.position() != self._dragged[1]:
+            self._drag_levels(self._dragged[0], event.position() - self._dragged[1])
+        self._read_out(self.grid.cell_at(event.position()), event.position())
+
+    def _drag_levels(self, cell: Cell, moved_px: QPointF) -> None:
+        """Up and down sets the top of the scale; sideways its bottom."""
+        low, high = cell.content.levels(cell.name)
+        top = low + (high - low) * math.exp(min(max(-moved_px.y() / 150, -5), 5))
+        sideways = math.copysign(max(abs(moved_px.x()) - 20, 0), moved_px.x()) / 400
+        levels = {cell.name: (low + (top - low) * min(sideways, 0.95), top)}
+        self._session.change_view(levels=self._session.view.levels | levels)
+
+    def _read_out(self, cell: Cell | None, point: QPointF) -> None:
+        if cell is None or cell.values() is None:
+            self.pointed.emit("")
+            return
+        position_mm = cell.position_mm(point)
+        value = float(cell.layer.maps[cell.name][cell.layer.grid.nearest_index(position_mm)])
+        reading = f"{number(value, 4)} {cell.content.units(cell.name)}" if math.isfinite(value) else "undefined"
+        self.pointed.emit(f"{position_text(position_mm)}      {reading}")
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.pointed.emit("")
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self._session.change_view(zoom=1.0, centre_mm=None, levels={})
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._wheel_rest += event.angleDelta().y()  # a touchpad sends many small parts of a step
+        steps = int(self._wheel_rest / _WHEEL_STEP)
+        self._wheel_rest -= steps * _WHEEL_STEP
+        if steps and (cell := self.grid.cell_at(event.position())):
+            if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+                self._zoom(steps)
+            else:
+                self._step(cell, (0, 0, steps))
+                self._read_out(self.grid.cell_at(event.position()), event.position())
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        cells = self.grid.rows[0] if self.grid.rows else []
+        if cells and event.key() in _KEY_STEPS:
+            self._step(
+                next((cell for cell in cells if cell.plane == self._active_plane), cells[0]), _KEY_STEPS[event.key()]
+            )
+        elif cells and event.key() in _KEY_ZOOMS:
+            self._zoom(_KEY_ZOOMS[event.key()])
+        elif event.key() == Qt.Key.Key_Home:
+            self.reset()
+        else:
+            event.ignore()
+
+    def _zoom(self, steps: int) -> None:
+        zoom = min(max(self._session.view.zoom * _ZOOM_STEP**steps, 1.0), _MOST_ZOOM)
+        self._session.change_view(zoom=zoom, centre_mm=self._session.cursor_mm())
+
+    def _step(self, cell: Cell, steps: tuple[int, int, int]) -> None:
+        grid, axes = cell.layer.grid, PLANE_AXES[cell.plane]
+        index_xyz = np.array(grid.nearest_index(cell.content.cursor_mm)[::-1])
+        index_xyz[list(axes)] += steps[0], -steps[1] if axes[1] == 2 else steps[1], steps[2]
+        self._session.change_view(
+            cursor_mm=grid.position_mm(np.clip(index_xyz[::-1], 0, np.subtract(grid.shape_zyx, 1)).tolist())
+        )

@@ -1,0 +1,220 @@
+"""The form for the next run, with what it will cost."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QLineEdit, QScrollArea, QSlider
+
+from petgui.compute.workers import thread_count
+from petgui.figures.style import number
+from petgui.formats.scanners import built_in_scanners
+from petgui.gui.actions import Actions
+from petgui.gui.form import Form, add_field, choice_box
+from petgui.gui.session import Session
+from petgui.gui.theme import Box, button, column, configured, label
+from petgui.model.errors import InputError, SettingError
+from petgui.model.scan import Scan
+from petgui.model.volume import Grid
+from petgui.study.bootstrap_settings import BootstrapSettings, usual_label
+from petgui.study.overview import Forecast, forecast
+
+_MAIN = ["resample", "replicates", "method", "iterations", "subsets", "filter_mm"]
+_TYPING_PAUSE_MS = 120
+
+
+def duration_text(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(round(seconds), 1)} s"
+    return f"{round(seconds / 60)} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def _size_text(size_bytes: int) -> str:
+    return f"{size_bytes / 1e9:.1f} GB" if size_bytes >= 95e7 else f"{number(size_bytes / 1e6, 2)} MB"
+
+
+class RunPanel(Box):
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__("side")
+        self._session, self._actions = session, actions
+        self.forecast: Forecast | None = None
+        self.form = Form(
+            BootstrapSettings, _MAIN, [name for name in BootstrapSettings.model_fields if name not in _MAIN]
+        )
+        main, self._more = self.form.groups
+        self.name = configured(QLineEdit(), toolTip="The name of the run in the study and in figures")
+        scanners = {key: scanner.name for key, scanner in built_in_scanners().items()}
+        self.scanner = choice_box(
+            {"": "As it is", **scanners, "file": "From a scanner file…"}, "Replace the geometry of the ticked scans"
+        )
+        self.like = choice_box({"": "As set above"}, "Reconstruct on the grid of an image or of another run")
+        add_field(main.rows, "Name", self.name)
+        add_field(self._more.rows, "Grid", self.like)
+        add_field(self._more.rows, "Scanner", self.scanner)
+        self._more.hide()
+        self._more_button = button("More settings", lambda: self._show_more(self._more.isHidden()), "link")
+
+        self.data, self.cost, self.detail = (
+            label(role="muted", wraps=True),
+            label(role="heading"),
+            label(role="muted", wraps=True),
+        )
+        self.caution, self.problem = label(role="caution", wraps=True), label(role="problem", wraps=True)
+        self.slab = configured(QSlider(Qt.Orientation.Horizontal), toolTip="Move the slab whose replicates are kept")
+        self.run_button = button("Run", self.run, "primary", "Resample and reconstruct the ticked scans (Ctrl+R)")
+        self.once_button = button(
+            "Reconstruct once", self.reconstruct, tip="One image of the first ticked scan, without replicates"
+        )
+        fields = Box(
+            "side",
+            column(
+                label("New run", "heading"), self.data, main, self._more_button, self._more, None, margin=12, spacing=8
+            ),
+        )
+        scroll = configured(
+            QScrollArea(), widgetResizable=True, horizontalScrollBarPolicy=Qt.ScrollBarPolicy.ScrollBarAlwaysOff
+        )
+        scroll.setWidget(fields)
+        footer = column(
+            self.cost, self.detail, self.slab, self.caution, self.problem, self.run_button, self.once_button, margin=12
+        )
+        self.setLayout(column(scroll, footer, spacing=0))
+        self.setFixedWidth(286)
+
+        self._soon = QTimer(self, interval=_TYPING_PAUSE_MS, singleShot=True)
+        self._soon.timeout.connect(self.follow)
+        for signal in (
+            main.changed,
+            self._more.changed,
+            self.name.textChanged,
+            self.like.activated,
+            session.overview_changed,
+            session.items_changed,
+        ):
+            signal.connect(self._follow_soon)
+        self.scanner.activated.connect(self._change_scanner)
+        self.slab.valueChanged.connect(self._move_slab)
+        self.follow()
+
+    def _follow_soon(self) -> None:
+        if not self._soon.isActive():
+            self._soon.start()
+
+    def _show_more(self, is_shown: bool) -> None:
+        self._more.setVisible(is_shown)
+        self._more_button.setText("Fewer settings" if is_shown else "More settings")
+
+    def _change_scanner(self) -> None:
+        choice = self.scanner.currentData()
+        self.scanner.setCurrentIndex(0)
+        if choice:
+            self._actions.set_scanner(None if choice == "file" else choice)
+
+    def _move_slab(self, first: int) -> None:
+        if self.forecast and first != self.forecast.planes.start:
+            self.form.fill(keep_slices=(first + 1, first + len(self.forecast.planes)))
+
+    def _grids(self) -> dict[str, tuple[str, Grid]]:
+        session = self._session
+        grids = {layer.key: (layer.label, layer.run.record.grid) for layer in session.runs if layer.run}
+        return grids | {key: (item.label, item.grid) for key, item in session.images.items() if item.grid}
+
+    def _like(self) -> Grid | None:
+        return self._grids().get(self.like.currentData(), (None, None))[1]
+
+    def _scans(self) -> list[Scan]:
+        items = self._session.chosen_items()
+        if problem := next((item.problem for item in items if item.scan is None), None):
+            raise InputError(problem.removesuffix("."))
+        return [item.scan for item in items if item.scan]
+
+    def _unused_name(self, name: str) -> str:
+        taken = {layer.label for layer in self._session.runs} | {job.title for job in self._session.computing.jobs}
+        return next(
+            each for each in (f"{name} ({n})" if n > 1 else name for n in range(1, len(taken) + 2)) if each not in taken
+        )
+
+    def follow(self) -> None:
+        self._list_grids()
+        items, self.forecast, error, waiting = self._session.chosen_items(), None, None, ""
+        overview, notes = self._session.overview_of(items[0]) if items else (None, [])
+        try:
+            settings = self.form.settings()
+            if not items:
+                waiting = (
+                    "Tick a scan on the left." if self._session.scans else "Open list-mode data or a sinogram first."
+                )
+            elif overview:
+                self.forecast = forecast(self._scans(), overview, settings, self._like(), thread_count(None))
+                if overview.problem:
+                    raise InputError(f"{items[0].label} {overview.problem}")
+                if (name := self.name.text().strip()) and self._unused_name(name) != name:
+                    raise SettingError("name", "the study has a run of that name already")
+            elif notes:
+                raise InputError(notes[0].removesuffix("."))
+            else:
+                waiting = "Reading the scan…"
+        except InputError as raised:
+            error = raised
+            lacks_scanner = bool(items and items[0].scan and items[0].scan.layout.scanner is None)
+            if lacks_scanner or (isinstance(error, SettingError) and error.setting in self._more.inputs):
+                self._show_more(True)
+        self.data.setText(f"From {items[0].label}" + f" and {len(items) - 1} more" * (len(items) > 1) if items else "")
+        self.problem.setText(self.form.mark(error))
+        self.run_button.setEnabled(bool(self.forecast) and not error)
+        self.once_button.setEnabled(bool(self.forecast))
+        self._show_forecast(self.forecast, len(items), waiting)
+        for text in (self.data, self.cost, self.detail, self.caution, self.problem):
+            text.setVisible(bool(text.text()))
+
+    def _list_grids(self) -> None:
+        titles = {"": "As set above"} | {key: f"Like {name}" for key, (name, _) in self._grids().items()}
+        if list(titles.items()) != [(self.like.itemData(i), self.like.itemText(i)) for i in range(self.like.count())]:
+            chosen = self.like.currentData()
+            self.like.clear()
+            for key, title in titles.items():
+                self.like.addItem(title, key)
+            self.like.setCurrentIndex(max(self.like.findData(chosen), 0))
+
+    def _show_forecast(self, found: Forecast | None, scans: int, waiting: str) -> None:
+        self.caution.setText(found.warning or "" if found else "")
+        self.slab.setVisible(bool(found and len(found.planes) < found.plan.grid.shape_zyx[0]))
+        if found is None:
+            self.cost.setText("")
+            self.detail.setText(waiting)
+            self.form.show_defaults({})
+            return
+        grid, planes = found.plan.grid, found.planes
+        defaults = {
+            "matrix": grid.shape_zyx[2],
+            "voxel_mm": grid.spacing_mm_zyx[2],
+            "keep_slices": (planes.start + 1, planes.stop),
+        }
+        self.form.show_defaults(found.settings.model_dump() | defaults | {"frame": "whole scan"})
+        self.name.setPlaceholderText(self._unused_name(usual_label(found.settings, scans)))
+        self.cost.setText(f"About {duration_text(found.cost.seconds)}")
+        lines = [
+            f"{_size_text(found.cost.memory_bytes)} of memory, {_size_text(found.cost.disk_bytes)} of disk",
+            f"{' × '.join(map(str, grid.shape_zyx[::-1]))} voxels, not corrected for attenuation, scatter or randoms",
+        ]
+        if len(planes) < grid.shape_zyx[0]:
+            lines.append(f"PDF and covariance for slices {planes.start + 1} to {planes.stop} of {grid.shape_zyx[0]}:")
+            self.slab.blockSignals(True)
+            self.slab.setRange(0, grid.shape_zyx[0] - len(planes))
+            self.slab.setValue(planes.start)
+            self.slab.blockSignals(False)
+        self.detail.setText("\n".join(lines))
+
+    def run(self) -> None:
+        self.follow()
+        if self.run_button.isEnabled():
+            self._actions.run(
+                self._scans(),
+                self.name.text().strip() or self.name.placeholderText(),
+                self.form.settings(),
+                self._like(),
+            )
+            self.name.clear()
+            self.follow()
+
+    def reconstruct(self) -> None:
+        self.follow()
+        if self.forecast:
+            self._actions.reconstruct(self._session.chosen_items()[0], self.form.settings(), self._like())

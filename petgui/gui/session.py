@@ -1,0 +1,248 @@
+"""The one state that every view follows: the open study, what it holds, and how it is being looked at."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from petgui.figures.layers import Layer, View, cursor_for
+from petgui.gui.items import Found, ImageItem, RunNews, RunWatcher, ScanItem, open_files, reopen_listed
+from petgui.gui.jobs import JobQueue, Latest, explain
+from petgui.model.errors import Cancelled, InputError
+from petgui.model.progress import Progress
+from petgui.model.scan import Scan
+from petgui.study import local
+from petgui.study.bootstrap_settings import geometry_of
+from petgui.study.folder import Study, StudyInUse, is_study
+from petgui.study.overview import Overview, overview
+
+_WATCH_MS, _SAVE_DELAY_MS = 200, 1000
+_OVERVIEWS_KEPT = 4
+
+
+class Session(QObject):
+    study_changed = Signal()
+    items_changed = Signal()  # scans, images or runs, or which scans are chosen
+    view_changed = Signal()
+    overview_changed = Signal()
+    scan_shown = Signal()
+    images_shown = Signal()
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        # Files can be opened and looked at while a run computes.
+        self.computing, self.reading = JobQueue(self), JobQueue(self)
+        self.probing, self._watching, self._saving = Latest(self), Latest(self), Latest(self)
+        self._lanes = (self.computing, self.reading, self.probing, self._watching, self._saving)
+        for lane in self._lanes:
+            lane.failed.connect(self.failed)
+        self._watching.done.connect(self._take_runs)
+        self._watch_timer, self._save_timer = (
+            QTimer(self, interval=_WATCH_MS),
+            QTimer(self, interval=_SAVE_DELAY_MS, singleShot=True),
+        )
+        self._watch_timer.timeout.connect(self.watch)
+        self._save_timer.timeout.connect(self._save_in_background)
+        self._reset(None)
+
+    def _reset(self, study: Study | None) -> None:
+        self.study = study
+        self.view = View.saved_in(study) if study else View()
+        self.runs: list[Layer] = []
+        self.images: dict[str, ImageItem] = {}
+        self.scans: dict[str, ScanItem] = {}  # by hash, as are the lists below
+        self.chosen: list[str] = study.get("chosen", []) if study else []
+        self.shown_scan: str | None = None
+        self.overviews: dict[str, tuple[Overview | None, list[str]]] = {}  # with notes, or the problem
+        self._opened_scans: list[str] = []  # the others are inputs of runs
+        self._is_listed = study is None  # the lists must not be saved before they have been read
+        self._watcher = study and RunWatcher(study)
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.computing.jobs or self.reading.jobs or self.probing.is_busy or self._watching.is_busy)
+
+    def open_study(self, study: Study) -> None:
+        self.close_study()
+        self._adopt(study)
+        self.reading.add("Opening the study", lambda progress: reopen_listed(study), self._take_listed)
+
+    def _adopt(self, study: Study) -> None:
+        self._reset(study)
+        local.remember_study(study.folder)
+        self._watch_timer.start()
+        self.watch()
+        self.study_changed.emit()
+        self.items_changed.emit()
+
+    def close_study(self) -> None:
+        """A run under way keeps its finished replicates, and can be resumed."""
+        self._watch_timer.stop()
+        self._save_timer.stop()
+        for lane in self._lanes:
+            lane.abandon()
+        if self.study:
+            with suppress(InputError):
+                self._saver()()
+                self.study.purge()
+        self._reset(None)
+        self.study_changed.emit()
+        self.items_changed.emit()
+
+    def ensure_study(self) -> Study:
+        """Work is never unsaved: a new study starts in the program's own folder, and can be moved later."""
+        if self.study is None:
+            name = time.strftime("Study %Y-%m-%d %H.%M")
+            folders = (local.home() / "studies" / f"{name}{f' ({n})' * (n > 1)}.petgui" for n in range(1, 1000))
+            self._adopt(Study.create(next(folder for folder in folders if not folder.exists())))
+            self._is_listed = True
+        assert self.study
+        return self.study
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        folders = [path.parent if path.name == "study.json" else path for path in paths]
+        if studies := [folder for folder in folders if is_study(folder)]:
+            self.attempt(lambda: self.open_study(Study(studies[0])))
+        if files := [path for path in folders if path not in studies]:
+            self.reading.add("Opening", lambda progress: open_files(files, progress), self.add)
+
+    def attempt(self, action: Callable[[], object]) -> bool:
+        try:
+            action()
+        except InputError as error:
+            self.failed.emit(explain(error))
+            return False
+        return True
+
+    def add(self, found: Found) -> None:
+        """New scans that match the first of them become the chosen ones."""
+        if found.problems:
+            self.failed.emit("\n".join(found.problems[:4]))
+        if not (found.scans or found.images) or not self.attempt(self.ensure_study):
+            return
+        self._take(found)
+        if scans := {item.record.sha256: geometry_of(item.scan.layout) for item in found.scans if item.scan}:
+            first = next(iter(scans))
+            self.overviews = {key: known for key, known in self.overviews.items() if key not in scans}
+            self.choose([key for key, geometry in scans.items() if geometry == scans[first]])
+            self.show_scan(first)
+        else:
+            self.change_view(
+                hidden=tuple(key for key in self.view.hidden if key not in {i.record.sha256 for i in found.images})
+            )
+            self.images_shown.emit()
+        self._save_in_background()
+
+    def _take(self, found: Found) -> None:
+        self.scans |= {item.record.sha256: item for item in found.scans}
+        self.images |= {item.record.sha256: item for item in found.images}
+        self._opened_scans = list(dict.fromkeys([*self._opened_scans, *(item.record.sha256 for item in found.scans)]))
+        self.items_changed.emit()
+
+    def _take_listed(self, found: Found) -> None:
+        self._is_listed = True
+        self._take(found)
+        if found.scans and not (found.images or (self.study and self.study.run_folders())):
+            self.show_scan(found.scans[0].record.sha256)
+
+    def remove(self, key: str) -> None:
+        """Takes a scan or an image off the lists. Its file stays."""
+        self.scans.pop(key, None)
+        self.images.pop(key, None)
+        self._opened_scans = [other for other in self._opened_scans if other != key]
+        self.choose([other for other in self.chosen if other != key])
+        self.overview_changed.emit()
+
+    def watch(self) -> None:
+        if self._watcher and not self._watching.is_busy:
+            self._watching.request(self._watcher.look)
+
+    def _take_runs(self, news: RunNews | None) -> None:
+        if news is None:
+            return
+        self.runs = news.layers
+        for item in news.scans:
+            self.scans.setdefault(item.record.sha256, item)
+        self.chosen = self.chosen or list(self.scans)[:1]
+        if news.problems:
+            self.failed.emit("\n".join(news.problems))
+        self.items_changed.emit()
+
+    def visible_layers(self) -> tuple[Layer, ...]:
+        layers = [*self.runs, *(item.layer for item in self.images.values() if item.layer)]
+        return tuple(layer for layer in layers if layer.key not in self.view.hidden)
+
+    def cursor_mm(self) -> tuple[float, float, float] | None:
+        layers = self.visible_layers()
+        return cursor_for(layers, self.view) if layers else None
+
+    def change_view(self, **changes: Any) -> None:
+        self.view = self.view.model_copy(update=changes)
+        self.view_changed.emit()
+        self._save_timer.start()
+
+    def choose(self, keys: Sequence[str]) -> None:
+        self.chosen = list(keys)
+        self.items_changed.emit()
+        self._save_timer.start()
+
+    def chosen_items(self) -> list[ScanItem]:
+        return [item for key, item in self.scans.items() if key in self.chosen]
+
+    def show_scan(self, key: str) -> None:
+        self.shown_scan = key
+        self.scan_shown.emit()
+        self.overview_changed.emit()
+
+    def overview_of(self, item: ScanItem) -> tuple[Overview | None, list[str]]:
+        """The overview and its notes, or else the problem. With neither, `overview_changed` follows."""
+        key, scan = item.record.sha256, item.scan
+        if scan is None:
+            return None, [item.problem]
+        if key not in self.overviews:
+            self.overviews[key] = None, []
+            self.reading.add(
+                "Reading the scan",
+                lambda progress: _read_overview(scan, progress),
+                lambda read: self._take_overview(key, read),
+            )
+        return self.overviews[key]
+
+    def _take_overview(self, key: str, read: tuple[Overview | None, list[str]]) -> None:
+        self.overviews.pop(key, None)
+        needed = {self.shown_scan, *(item.record.sha256 for item in self.chosen_items()[:1])}
+        for old in [old for old in self.overviews if old not in needed and any(self.overviews[old])][:-_OVERVIEWS_KEPT]:
+            del self.overviews[old]
+        self.overviews[key] = read
+        self.overview_changed.emit()
+
+    def _saver(self) -> Callable[[], None]:
+        study = self.study
+        entries: dict[str, Any] = {"view": self.view.model_dump(mode="json"), "chosen": self.chosen}
+        if self._is_listed:
+            entries["scans"] = [self.scans[key].record.model_dump() for key in self._opened_scans]
+            entries["images"] = [item.record.model_dump() for item in self.images.values()]
+
+        def save() -> None:
+            with suppress(StudyInUse):  # the window is then only a reader
+                if study:
+                    study.put(**entries)
+
+        return save
+
+    def _save_in_background(self) -> None:
+        self._saving.request(self._saver())
+
+
+def _read_overview(scan: Scan, progress: Progress) -> tuple[Overview | None, list[str]]:
+    try:
+        progress.start(f"Reading {scan.name}", 1)
+        return overview(scan, progress), progress.notes
+    except InputError as error:
+        return None, [f"{error}."]
+    except Cancelled:
+        return None, ["Reading was cancelled. Open the scan again to use it."]

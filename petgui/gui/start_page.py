@@ -1,0 +1,64 @@
+"""What the window shows while no study is open."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QIcon, QShowEvent
+from PySide6.QtWidgets import QBoxLayout, QWidget
+
+from petgui.gui.actions import NOT_A_DEVICE, Actions
+from petgui.gui.session import Session
+from petgui.gui.theme import Box, button, column, icon_path, label, row
+from petgui.study import local
+
+
+def _card(title: str, text: str, *parts: QWidget | QBoxLayout | None) -> Box:
+    card = Box("card", column(label(title, "heading"), label(text, "muted", wraps=True), *parts, margin=20, spacing=10))
+    card.setFixedWidth(290)
+    card.setMinimumHeight(250)
+    return card
+
+
+class StartPage(Box):
+    def __init__(self, session: Session, actions: Actions) -> None:
+        super().__init__("backdrop")
+        self._session, self._recent = session, column(spacing=0)
+        logo = label()
+        logo.setPixmap(QIcon(icon_path("petgui")).pixmap(60, 60))
+        heading = column(label("petgui", "title"), label("See how far a PET image can be trusted."), spacing=0)
+        self.example_button = button("Run the example", actions.open_example, "primary")
+        cards = row(
+            None,
+            _card(
+                "Your own data",
+                "Drop files, a folder or a zip anywhere on this window.\n\n"
+                "List-mode: Siemens PETLINK\nSinograms: Interfile\nImages: NIfTI, Interfile",
+                None,
+                button("Open files…", actions.open_files, "primary"),
+                button("Open a folder or study…", actions.open_folder),
+            ),
+            _card(
+                "Example: three rods",
+                "Simulated microPET scans of the phantom of Lartizien et al. (2010). Two bootstraps stand beside the "
+                "truth from repeated scans, and sharpen as you watch.",
+                None,
+                self.example_button,
+                button("Simulate scans…", actions.simulate),
+            ),
+            _card("Recent studies", "Studies save themselves, and open as you left them.", self._recent, None),
+            None,
+            spacing=16,
+        )
+        footer = label(NOT_A_DEVICE, "muted")
+        footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self.setLayout(
+            column(None, row(None, logo, heading, None, spacing=16), cards, footer, None, margin=24, spacing=28)
+        )
+
+    def showEvent(self, event: QShowEvent) -> None:
+        while item := self._recent.takeAt(0):
+            if widget := item.widget():
+                widget.deleteLater()
+        for folder in local.recent_studies()[:6]:
+            name = self.fontMetrics().elidedText(folder.name.removesuffix(".petgui"), Qt.TextElideMode.ElideMiddle, 240)
+            self._recent.addWidget(button(name, partial(self._session.open_paths, [folder]), "link"))

@@ -1,0 +1,142 @@
+"""The main window: its parts, its menus, and what happens when it opens and closes."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QPoint, QSize, Qt
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import QGraphicsView, QMainWindow, QMenu, QMessageBox, QStackedWidget, QTabWidget
+
+from petgui.gui.actions import Actions
+from petgui.gui.images_tab import ImagesTab
+from petgui.gui.job_bar import JobBar
+from petgui.gui.map_canvas import GESTURES
+from petgui.gui.raw_tab import RawTab
+from petgui.gui.run_panel import RunPanel
+from petgui.gui.session import Session
+from petgui.gui.start_page import StartPage
+from petgui.gui.theme import Banner, Box, button, column, label, row
+from petgui.gui.tree import StudyTree
+from petgui.study import local
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAcceptDrops(True)
+        self._study_actions: list[QAction] = []
+        self.session = session = Session(self)
+        self.do = Actions(session, self)
+        self.error, self.job_bar, self.start_page = Banner("error"), JobBar(session), StartPage(session, self.do)
+        self.tree, self.run_panel = StudyTree(session, self.do), RunPanel(session, self.do)
+        self.images, self.raw, self.tabs = ImagesTab(session), RawTab(session), QTabWidget()
+        self.tabs.addTab(self.images, "Images")
+        self.tabs.addTab(self.raw, "Raw data")
+        for index in range(self.tabs.count()):
+            if (tab := self.tabs.widget(index)) and (layout := tab.layout()):
+                layout.setContentsMargins(0, 6, 0, 0)
+
+        self._study_name = label(role="heading")
+        self._more_button = button(
+            "Actions", self._show_actions, tip="Resume, extend, export, rename or delete the selected item"
+        )
+        heading = column(label("Study", "muted"), self._study_name, margin=5, spacing=0)
+        side = Box(
+            "side", column(heading, self.tree, row(button("Open…", self.do.open_files), self._more_button), margin=7)
+        )
+        side.setFixedWidth(224)
+        centre = column(self.tabs)
+        centre.setContentsMargins(8, 2, 8, 8)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.start_page)
+        self._pages.addWidget(Box("backdrop", row(side, centre, self.run_panel, spacing=0)))
+        whole = column(self.error, self._pages, self.job_bar, spacing=0)
+        whole.setStretch(1, 1)
+        self.setCentralWidget(Box("backdrop", whole))
+        self._add_menus()
+        for canvas in self.findChildren(QGraphicsView):
+            canvas.setAcceptDrops(False)  # so that drops reach the window
+
+        session.failed.connect(self._show_error)
+        session.study_changed.connect(self._follow_study)
+        session.scan_shown.connect(lambda: self.tabs.setCurrentWidget(self.raw))
+        session.images_shown.connect(lambda: self.tabs.setCurrentWidget(self.images))
+        self.images.canvas.pointed.connect(self.job_bar.reading.setText)
+        self._follow_study()
+        if not self.restoreGeometry(QByteArray.fromHex(local.recall("window", "").encode())):
+            self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+
+    def _add_menus(self) -> None:
+        keys, do = QKeySequence.StandardKey, self.do
+
+        def add(
+            menu: QMenu,
+            text: str,
+            act: Callable[[], object],
+            key: QKeySequence.StandardKey | str = "",
+            needs_study: bool = False,
+        ) -> None:
+            action = menu.addAction(text, act)
+            action.setShortcut(QKeySequence(key))
+            self._study_actions += [action] * needs_study
+
+        file = self.menuBar().addMenu("&File")
+        add(file, "&Open files…", do.open_files, keys.Open)
+        add(file, "Open a &folder or study…", do.open_folder, "Ctrl+Shift+O")
+        add(file, "Run the &example", do.open_example)
+        add(file, "S&imulate scans…", do.simulate)
+        file.addSeparator()
+        add(file, "&Save the study as…", do.move_study, keys.Save, needs_study=True)
+        add(file, "&Close the study", self.session.close_study, keys.Close, needs_study=True)
+        add(file, "&Quit", self.close, "Ctrl+Q")
+        edit = self.menuBar().addMenu("&Edit")
+        add(edit, "&Undo deletion", do.undo, keys.Undo, needs_study=True)
+        add(edit, "&Copy the maps", self.images.maps.copy_picture, "Ctrl+Shift+C", needs_study=True)
+        add(edit, "&Reset zoom and grey scale", self.images.canvas.reset, needs_study=True)
+        run = self.menuBar().addMenu("&Run")
+        add(run, "&Run", self.run_panel.run, "Ctrl+R", needs_study=True)
+        add(run, "Reconstruct &once", self.run_panel.reconstruct, needs_study=True)
+        add(run, "&Cancel the job", self.job_bar.cancel, "Esc")
+        about = self.menuBar().addMenu("&Help")
+        add(about, "&Mouse and keys", lambda: QMessageBox.information(self, "In the maps", GESTURES), keys.HelpContents)
+        add(about, "&Self-test", do.self_test)
+        add(about, "&About petgui", do.about)
+
+    def _show_actions(self) -> None:
+        if key := self.tree.current_key():
+            menu = self.tree.menu_for(key)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.popup(
+                self._more_button.mapToGlobal(self._more_button.rect().topLeft()) - QPoint(0, menu.sizeHint().height())
+            )
+
+    def _show_error(self, text: str) -> None:
+        self.error.say(text, again=True)
+
+    def _follow_study(self) -> None:
+        study = self.session.study
+        self._pages.setCurrentIndex(1 if study else 0)
+        self.setWindowTitle(f"{study.name} – petgui" if study else "petgui")
+        self._study_name.setText(
+            self._study_name.fontMetrics().elidedText(study.name if study else "", Qt.TextElideMode.ElideMiddle, 180)
+        )
+        for action in self._study_actions:
+            action.setEnabled(bool(study))
+        self.tabs.setCurrentWidget(self.images)
+
+    def reopen_last_study(self) -> None:
+        if (folder := local.recall("open", None)) and Path(folder).is_dir():
+            self.session.open_paths([Path(folder)])
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.session.open_paths([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        study = self.session.study
+        local.remember("open", None, lambda old: study and str(study.folder.resolve()))
+        local.remember("window", "", lambda old: bytes(self.saveGeometry().toHex().data()).decode())
+        self.session.close_study()
