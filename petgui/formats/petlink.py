@@ -144,9 +144,9 @@ def _header_lines(scan: Scan, data_path: Path) -> Lines:
     layout, scanner = scan.layout, scan.layout.geometry
     return [
         ("!INTERFILE", ""),
-        # STIR looks for the word PETLINK near the start, and knows Siemens' scanners by number.
+        # STIR looks for the word PETLINK near the start.
         ("%SMS-MI header name space", "PETLINK bin address"),
-        ("!originating system", next(filter(str.isdigit, scanner.system_names), scanner.name)),
+        ("!originating system", next(iter(scanner.system_names), scanner.name)),
         ("!GENERAL DATA", ""),
         ("!data offset in bytes", 0),
         ("name of data file", data_path.name),

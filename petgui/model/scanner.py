@@ -43,7 +43,7 @@ class Scanner:
     # Every so many crystals one is virtual, starting with crystal 0. Rings end each period instead.
     crystal_gap_period: int = 0
     ring_gap_period: int = 0
-    system_names: tuple[str, ...] = ()  # how file headers call it
+    system_names: tuple[str, ...] = ()  # how file headers call it; list-mode is written with the first
     usual: Protocol = Protocol()
 
     def __post_init__(self) -> None:

@@ -99,7 +99,7 @@ def _stir_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) 
     implied_rings = (widest.planes * widest.slice_step + 1) // 2
     sizes_cm = [header.number(f"{which} bin size (cm)") for which in ("effective central", "default")]
     layout = SinogramLayout(
-        header.integer("number of rings", default=scanner.rings if scanner else implied_rings),
+        header.integer("number of rings", default=implied_rings),
         segments,
         header.integer(f"matrix size [{view_axis}]"),
         header.integer("matrix size [1]"),

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: run test bench screenshot lock clean libraries test-tools
+
+run: $(READY) libraries
+	$(BIN)/petgui --example
+
+test: $(READY) test-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+	$(BIN)/pytest
+
+# STIR is taken from PATH, or else installed from conda-forge.
+bench: $(READY) test-tools $(if $(shell command -v OSMAPOSL),,.stir)
+	PATH="$$PATH:$(CURDIR)/.stir/bin" $(BIN)/python -m tests.benchmarks $(ARGS)
+
+screenshot: $(READY) test-tools
+	xvfb-run -a -s "-screen 0 1600x1000x24" $(BIN)/python scripts/screenshot.py docs/images
+
+libraries:
+	@scripts/system-packages.sh qt
+
+test-tools:
+	@scripts/system-packages.sh qt tests
+
+$(READY): pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "petgui needs Python 3.11 or newer: make PYTHON=...")'
+	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages.sh venv
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --require-hashes -r requirements.lock
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@
+
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes --no-header -q -o requirements.lock
+
+clean:
+	rm -rf .venv .stir build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis
+
+.stir:
+	micromamba create -y -q -p $(CURDIR)/.stir -c conda-forge stir

@@ -1,0 +1,22 @@
+"""`make bench [ARGS="stir large window"]` prints the tables of docs/performance.md, and fails if a target is missed."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from petgui.model.progress import Progress
+from petgui.study.warmup import ensure_compiled
+from tests.benchmarks import beside_stir, large_scans, window
+from tests.benchmarks.measuring import Report
+
+PARTS = {"stir": beside_stir, "large": large_scans, "window": window}
+
+report = Report()
+with tempfile.TemporaryDirectory() as name:
+    os.environ["PETGUI_HOME"] = str(Path(name) / "home")
+    ensure_compiled(Progress())
+    for part in sys.argv[1:] or PARTS:
+        (Path(name) / part).mkdir()
+        PARTS[part].run(Path(name) / part, report)
+sys.exit(f"Missed: {', '.join(dict.fromkeys(report.missed))}" if report.missed else 0)

@@ -1,0 +1,74 @@
+"""Our commands beside STIR's. Our times are whole commands: start-up, reading, resampling and storage."""
+
+import shutil
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from petgui import api
+from tests.benchmarks import stir
+from tests.benchmarks.measuring import petgui
+
+
+def agreement(case, ours, theirs):
+    """Correlation after a Gaussian of 1.5 voxels, and how far apart the two images put the sphere."""
+    smoothed = [gaussian_filter(image.values, 1.5) for image in (ours, theirs)]
+    z, y, x = np.indices(ours.values.shape)
+    places = np.tensordot(ours.grid.affine[:3], [x, y, z, np.ones_like(x)], 1)
+    near = np.linalg.norm(places - np.reshape(case.sphere_mm, (3, 1, 1, 1)), axis=0) < 2 * case.sphere_radius_mm
+    centres = [np.average(places[:, near], 1, np.maximum(each[near] - each[near].max() / 2, 0)) for each in smoothed]
+    return np.corrcoef(smoothed[0].ravel(), smoothed[1].ravel())[0, 1], np.linalg.norm(centres[0] - centres[1])
+
+
+def run(folder, report):
+    stir.configure()
+    report.table("Beside STIR", "Job", "STIR", "petgui", "Ratio", "Floor", "Peak memory")
+    agreements = {}
+
+    def row(title, stir_s, command, replicates, floor, most_gb):
+        ours = petgui(folder, command + (f" -o study --replicates {replicates}" if replicates > 1 else ""))
+        shutil.rmtree(folder / "study", ignore_errors=True)
+        ratio = stir_s * replicates / ours.seconds
+        report.row(
+            title,
+            f"{stir_s:.3g} s",
+            f"{ours.seconds / replicates:.2g} s",
+            report.check(title, ratio >= floor, f"{ratio:.0f}x"),
+            f"{floor}x" if floor else "",
+            report.check(title, ours.peak_gb < most_gb, f"{ours.peak_gb:.2f} GB"),
+        )
+
+    case = stir.r4_case(1, 1.1e5)
+    means = case.write(folder)
+    stir_s, image = case.osem(folder, 16, 4)
+    for number in range(256):
+        case.write_scan(folder / ("fifty" if number < 50 else "more") / f"{number}.hs", means, seed=number + 2)
+    case.write_scan(folder / "dense.hs", means + 1, seed=1, offset=1)
+    petgui(folder, "simulate rods -o rods --overwrite")
+    options = "--iterations 16 --subsets 4 --norm none --like r4-1-truth.hv"
+    row("R4 OSEM2D 16 x 4, per replicate of 500", stir_s, f"bootstrap r4-1.hs {options}", 500, 250, 1)
+    row("the same, of 5,000", stir_s, f"bootstrap r4-1.hs {options}", 5000, 250, 1)
+    paper = "--span 1 --max-ring-difference 1 --iterations 16 --subsets 4"
+    row("the same from list-mode with scatter and randoms", stir_s, f"bootstrap rods {paper}", 500, 250, 1)
+    row("the same with counts in every bin", stir_s, f"bootstrap dense.hs {options}", 500, 60, 1)
+    for name in ("snp", "lmnp", "sp"):
+        row(f"the same by `{name}` from 50 scans", stir_s, f"bootstrap fifty --resample {name} {options}", 500, 60, 1)
+    row("the same by `repeats` of 256 scans", stir_s, f"bootstrap fifty more --resample repeats {options}", 256, 60, 1)
+    petgui(folder, f"recon r4-1.hs -o ours.hv --overwrite {options}")
+    agreements["R4 OSEM2D"] = agreement(case, api.load(folder / "ours.hv"), image)
+
+    case = stir.truev_case()
+    case.write(folder)
+    stir_s, image = case.osem(folder, 6, 7)
+    options = "--method lor-osem3d --iterations 6 --subsets 7 --norm none --like truev-truth.hv"
+    row("TrueV 3-D OSEM 6 x 7, one `recon`", stir_s, f"recon truev.hs -o ours.hv --overwrite {options}", 1, 30, 2)
+    row("the same, per replicate of 32", stir_s, f"bootstrap truev.hs {options}", 32, 45, 2)
+    agreements["TrueV 3-D OSEM"] = agreement(case, api.load(folder / "ours.hv"), image)
+
+    report.table("Agreement with STIR's images", "Job", "Correlation after smoothing", "Spheres apart")
+    for title, (correlation, apart_mm) in agreements.items():
+        report.row(
+            title,
+            report.check(title, correlation >= 0.99, f"{correlation:.4f}"),
+            report.check(title, apart_mm < 0.6, f"{apart_mm:.2f} mm"),
+        )

@@ -1,0 +1,109 @@
+"""How the real window answers while a run uses every core. It starts under Xvfb, with no kernel compiled."""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+
+from petgui import api
+from petgui.gui.app import collect_garbage_on_gui_thread, start_window
+from tests.benchmarks import stir
+from tests.benchmarks.measuring import measure, petgui
+
+LIMITS_MS = {"stall": 100, "cursor": 50, "cancel": 1000}
+
+
+def run(folder, report):
+    petgui(folder, "simulate rods -o rods --overwrite")
+    api.save(stir.truev_case().truth, folder / "torso.nii", overwrite=True)
+    petgui(folder, "simulate torso.nii -o body --scanner truev --counts 3e7 --overwrite")
+    settings = [f"NUMBA_CACHE_DIR={folder / 'cold-cache'}", "QT_QPA_PLATFORM=xcb"]
+    found = measure(
+        "env", *settings, "xvfb-run", "-a", "-s", "-screen 0 1600x1000x24", sys.executable, "-m", __name__, folder
+    )
+    report.table("The window", "While", "Longest stall", "Cursor to plots, median", "Cursor to plots, worst", "Cancel")
+    for title, times in json.loads(found.output).items():
+        limits = [LIMITS_MS[name] for name in ("stall", "cursor", "cursor", "cancel")]
+        report.row(
+            title,
+            *(
+                "" if ms is None else report.check(title, ms <= most, f"{ms:.0f} ms")
+                for ms, most in zip(times, limits, strict=True)
+            ),
+        )
+
+
+class Driver:
+    def __init__(self, window):
+        self.window, self.session, self.beats = window, window.session, []
+        self._heart = QTimer(interval=2, timerType=Qt.TimerType.PreciseTimer)
+        self._heart.timeout.connect(lambda: self.beats.append(time.perf_counter()))
+        self._heart.start()
+
+    def wait(self, is_done):
+        loop, check = QEventLoop(), QTimer(interval=1)
+        check.timeout.connect(lambda: is_done() and loop.quit())
+        check.start()
+        loop.exec()
+        assert self.window.error.isHidden(), self.window.error.text.text()
+
+    def stall_ms(self):
+        beats, self.beats = self.beats, self.beats[-1:]
+        return 1000 * np.diff(beats).max()
+
+    def start(self, **settings):
+        panel, runs = self.window.run_panel, len(self.session.runs)
+        self.wait(lambda: self.session.is_idle and panel.run_button.isEnabled())
+        panel.form.fill(**settings)
+        panel.run()
+        self.wait(lambda: len(self.session.runs) > runs)
+
+    def move_cursor(self, moves):
+        """From the change of the cursor until both plots are painted with its voxel."""
+        rng, start_mm, delays_ms, images = np.random.default_rng(0), self.session.cursor_mm(), [], self.window.images
+        grid = self.session.runs[0].grid
+        for _ in range(moves):
+            target = grid.position_mm(grid.nearest_index(np.add(start_mm, rng.uniform(-10, 10, 3))))
+            start = time.perf_counter()
+            self.session.change_view(cursor_mm=target)
+            self.wait(lambda t=target: any(np.allclose(v.position_mm, t) for _, v in images.pdf.panel.content.voxels))
+            for card in (images.pdf, images.covariance):
+                card.canvas.viewport().repaint()
+            delays_ms.append(1000 * (time.perf_counter() - start))
+            self.wait(lambda s=start: time.perf_counter() > s + 0.08)
+        return np.median(delays_ms), max(delays_ms)
+
+    def cancel_ms(self):
+        assert self.session.computing.jobs
+        start = time.perf_counter()
+        self.window.job_bar.cancel()
+        self.wait(lambda: not self.session.computing.jobs)
+        return 1000 * (time.perf_counter() - start)
+
+
+def drive(folder):
+    driver, results = Driver(start_window([folder / "rods"])), {}
+    _collector = collect_garbage_on_gui_thread()
+    driver.wait(lambda: len(driver.beats) > 20)
+    driver.stall_ms()  # the window's first painting
+    driver.wait(lambda: driver.session.is_idle and driver.window.run_panel.run_button.isEnabled())
+    results["compiling for the first time, and opening a scan"] = driver.stall_ms(), None, None, None
+    driver.start(replicates=500)
+    driver.start(replicates=1000, seed=1)
+    delays_ms, cancel_ms = driver.move_cursor(100), driver.cancel_ms()
+    results["an R4 run, beside one of 500 replicates"] = driver.stall_ms(), *delays_ms, cancel_ms
+    driver.session.close_study()
+    driver.session.open_paths([folder / "body"])
+    driver.start(replicates=500, method="lor-osem3d")
+    driver.wait(lambda: driver.session.runs[0].replicates > 1)
+    delays_ms, cancel_ms = driver.move_cursor(100), driver.cancel_ms()
+    results["opening a TrueV scan, and a 3-D run"] = driver.stall_ms(), *delays_ms, cancel_ms
+    driver.window.close()
+    print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    drive(Path(sys.argv[1]))

@@ -1,0 +1,87 @@
+"""Figures are rendered back to pixels, and probed where the data say that something must be."""
+
+import csv
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PySide6.QtGui import QImage, QPainter
+from PySide6.QtSvg import QSvgRenderer
+
+from petgui import api
+from petgui.figures.export import save_panel
+from petgui.figures.layers import View, image_layer
+from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.settings import ExportSettings
+from tests.phantoms import head_first_grid, noisy_scans, truth_on
+
+
+def pixels(path, width=1338):
+    """As (row, column, RGB), at 200 dpi."""
+    if path.suffix == ".pdf":
+        if not shutil.which("pdftoppm"):
+            pytest.skip("pdftoppm is not installed")
+        subprocess.run(["pdftoppm", "-png", "-singlefile", "-r", "200", path, f"{path}"], check=True)
+        image = QImage(f"{path}.png")
+    elif path.suffix == ".svg":
+        renderer = QSvgRenderer(str(path))
+        image = QImage(
+            width, round(width * renderer.viewBoxF().height() / renderer.viewBoxF().width()), QImage.Format.Format_RGB32
+        )
+        image.fill(0xFFFFFF)
+        with QPainter(image) as painter:
+            renderer.render(painter)
+    else:
+        image = QImage(str(path))
+    image = image.convertToFormat(QImage.Format.Format_RGBX8888)
+    return np.array(image.constBits()).reshape(image.height(), -1, 4)[..., :3].astype(float)
+
+
+def coarse(picture):
+    return picture[: len(picture) // 12 * 12, :1332].reshape(-1, 12, 111, 12, 3).mean(axis=(1, 3, 4))[:40]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("figures") / "s"
+    for name, scan in zip(["<b>bold</b> & co", "other"], noisy_scans(2), strict=True):
+        api.bootstrap(scan, folder, name, api.BootstrapSettings(replicates=50, iterations=2, filter_mm=4))
+    return folder
+
+
+@pytest.mark.parametrize("name", ["maps", "pdf", "covariance"])
+@pytest.mark.parametrize("suffix", [".svg", ".pdf"])
+def test_drawings_match_the_png(qapp, study, tmp_path, name, suffix):
+    png, drawing = (
+        pixels(api.figure(study, name, tmp_path / f"a{end}", api.FigureSettings(dpi=200))) for end in (".png", suffix)
+    )
+    assert png.shape == pytest.approx(drawing.shape, abs=3)
+    assert png.shape[1] == round(170 / 25.4 * 200)
+    assert np.corrcoef(coarse(png).ravel(), coarse(drawing).ravel())[0, 1] > 0.9
+
+
+def test_a_runs_name_stays_text(qapp, study, tmp_path):
+    assert "&lt;b&gt;bold&lt;/b&gt; &amp; co" in api.figure(study, "pdf", tmp_path / "a.svg").read_text()
+
+
+def test_the_pdfs_numbers_are_a_density(qapp, study, tmp_path):
+    rows = list(csv.DictReader(api.figure(study, "pdf", tmp_path / "a.csv").read_text().splitlines()))
+    assert sum(
+        (float(row["bin_high"]) - float(row["bin_low"])) * float(row["density"]) for row in rows
+    ) == pytest.approx(2, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("plane", "is_right", "is_low"), [("transaxial", True, False), ("coronal", True, True), ("sagittal", False, True)]
+)
+def test_the_patient_is_shown_as_radiologists_expect(qapp, tmp_path, plane, is_right, is_low):
+    """The hot blob is to the patient's left, in front, and toward the feet."""
+    layer = image_layer("key", "image", truth_on(head_first_grid()))
+    content = MapsContent(
+        (layer, layer), View(plane=plane, cursor_mm=(12, -7, -20), colour_map="viridis"), shows_cursor=False
+    )
+    save_panel(MapsPanel, content, tmp_path / "a.png", ExportSettings(dpi=200))
+    red, green, blue = pixels(tmp_path / "a.png")[:, :600].transpose(2, 0, 1)
+    frame, hot = np.argwhere((blue > green + 60) & (green < 30)), np.argwhere((red > 200) & (blue < 80))
+    assert (hot.mean(axis=0) > (frame.min(axis=0) + frame.max(axis=0)) / 2).tolist() == [is_low, is_right]
