@@ -42,10 +42,10 @@ def relative_error_of_sd(replicates: int) -> float:
     return 1 / math.sqrt(2 * (replicates - 1))
 
 
-def covariance_along(line: NDArray[np.float32], centre: int) -> NDArray[np.float64]:
-    """Of voxel `centre` with each voxel of a line, given as (voxel, replicate)."""
-    deviations = line - line.mean(axis=1, keepdims=True, dtype=np.float64)
-    covariance: NDArray[np.float64] = (deviations * deviations[centre]).sum(axis=1) / (line.shape[1] - 1)
+def covariance_with_first(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """Of each voxel with the first, given as (voxel, replicate)."""
+    deviations = values - values.mean(axis=1, keepdims=True, dtype=np.float64)
+    covariance: NDArray[np.float64] = (deviations * deviations[0]).sum(axis=1) / (values.shape[1] - 1)
     return covariance
 
 

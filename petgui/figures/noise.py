@@ -15,9 +15,7 @@ from petgui.figures.layers import Layer, units_text
 from petgui.figures.panel import Panel, Table
 from petgui.figures.style import RULE, number, position_text
 from petgui.model.volume import Position
-from petgui.study.voxel import VoxelNoise, voxel_noise
-
-COVARIANCE_REACH_VOXELS = 10
+from petgui.study.voxel import REACH_VOXELS, VoxelNoise, voxel_noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +27,9 @@ class NoiseContent:
 def noise_at(layers: Sequence[Layer], position_mm: Position | None) -> NoiseContent:
     """Reads the study."""
     found = [
-        (layer, voxel_noise(layer.run, position_mm, layer.blocks)) for layer in layers if layer.run and position_mm
+        (layer, voxel_noise(layer.run, position_mm, blocks=layer.blocks))
+        for layer in layers
+        if layer.run and position_mm
     ]
     message = "This appears as soon as a run has replicates."
     if any(layer.replicates > 1 for layer, _ in found):
@@ -145,7 +145,7 @@ class CovariancePanel(_NoisePanel):
             plot.addItem(pg.InfiniteLine(0, 0, pen=RULE), ignoreBounds=True)
 
     def plot(self, content: NoiseContent) -> None:
-        reach_mm = COVARIANCE_REACH_VOXELS * max(layer.grid.spacing_mm_zyx[2] for layer, _ in content.voxels)
+        reach_mm = REACH_VOXELS * max(layer.grid.spacing_mm_zyx[2] for layer, _ in content.voxels)
         low = high = 0.0
         for plot, axis in zip(self.plots, "xyz", strict=True):
             for (layer, noise), curve in zip(content.voxels, panel.curves(plot, len(content.voxels)), strict=True):

@@ -2,7 +2,7 @@
 
 import mmap
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,12 +19,13 @@ from petgui.formats.writing import replacing, write_text
 from petgui.model.errors import InputError
 from petgui.model.exam import Exam
 from petgui.model.layout import SinogramLayout
-from petgui.model.volume import Grid, Index, Units, Volume
+from petgui.model.volume import Grid, Units, Volume
 
 MAPS = {"estimate": "Estimate", "mean": "Mean", "variance": "Variance", "sd": "SD", "cv": "CV"}
 
 # Windows cannot replace a file that is open, so in one program readers and the writer take turns.
 _SUMMARY_TURN = threading.Lock()
+_MOST_OPEN_BLOCKS = 32
 
 
 class InputRecord(BaseModel):
@@ -83,12 +84,32 @@ class Block:
             stored, first = file["replicates"], int(file.attrs["first_plane"])
             return cls(path, stored.id.get_offset(), stored.shape, range(first, first + len(stored)))
 
-    def values(self, is_sampled: bool = False) -> NDArray[np.float32]:
+    def _map(self) -> mmap.mmap:
         with naming(self.path.name), self.path.open("rb") as file:
-            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        if is_sampled and hasattr(mmap, "MADV_RANDOM"):
-            mapped.madvise(mmap.MADV_RANDOM)
-        return np.ndarray(self.shape, "<f4", mapped, self.offset_bytes)
+            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+    def values(self) -> NDArray[np.float32]:
+        return np.ndarray(self.shape, "<f4", self._map(), self.offset_bytes)
+
+    def request(self, voxels_zyx: NDArray[np.int64]) -> Callable[[], NDArray[np.float32]]:
+        """Asks the disk for these voxels, and returns what waits for them: (voxel, replicate), NaN if not kept.
+
+        Asking for all pages of all blocks first lets the disk fetch them side by side.
+        """
+        mapped, (z, y, x), replicates = self._map(), voxels_zyx.T, self.shape[3]
+        is_kept = (z >= self.planes.start) & (z < self.planes.stop)
+        numbers = (((z - self.planes.start) * self.shape[1] + y) * self.shape[2] + x)[is_kept]
+        if hasattr(mmap, "MADV_WILLNEED"):
+            ends = self.offset_bytes + 4 * replicates * numbers + np.array([[0], [4 * replicates - 1]])
+            for page in np.unique(ends // mmap.PAGESIZE).tolist():
+                mapped.madvise(mmap.MADV_WILLNEED, page * mmap.PAGESIZE, mmap.PAGESIZE)
+
+        def collect() -> NDArray[np.float32]:
+            found = np.full((len(z), replicates), np.nan, np.float32)
+            found[is_kept] = np.ndarray(self.shape, "<f4", mapped, self.offset_bytes).reshape(-1, replicates)[numbers]
+            return found
+
+        return collect
 
 
 @contextmanager
@@ -222,19 +243,11 @@ class Run:
             self.record, moments.count, summary.blocks, summary.estimate, moments.mean.astype(np.float32), variance
         )
 
-    def lines(self, index_zyx: Index, blocks: int | None = None) -> tuple[NDArray[np.float32], ...]:
-        """The lines of voxels along z, y and x through a voxel, each as (voxel, replicate).
-
-        Only replicates that were kept at this voxel come back. Planes that were not kept are NaN.
-        """
-        z, y, x = index_zyx
-        holding = [block for block in self.blocks(blocks) if z in block.planes]
-        edges = np.cumsum([0, *(block.shape[3] for block in holding)])
-        along_z, along_y, along_x = (
-            np.full((count, edges[-1]), np.nan, np.float32) for count in self.record.grid.shape_zyx
-        )
-        for block, first, stop in zip(holding, edges, edges[1:], strict=False):
-            values, plane = block.values(is_sampled=True), z - block.planes.start
-            along_z[block.planes.start : block.planes.stop, first:stop] = values[:, y, x]
-            along_y[:, first:stop], along_x[:, first:stop] = values[plane, :, x], values[plane, y]
-        return along_z, along_y, along_x
+    def replicates_at(self, voxels_zyx: NDArray[np.int64], blocks: int | None = None) -> NDArray[np.float32]:
+        """By (voxel, replicate), for the replicates that were kept at the first voxel. Others may be NaN."""
+        holding = [block for block in self.blocks(blocks) if voxels_zyx[0, 0] in block.planes]
+        parts = [np.empty((len(voxels_zyx), 0), np.float32)]
+        for first in range(0, len(holding), _MOST_OPEN_BLOCKS):
+            requests = [block.request(voxels_zyx) for block in holding[first : first + _MOST_OPEN_BLOCKS]]
+            parts += [collect() for collect in requests]
+        return np.concatenate(parts, axis=1)

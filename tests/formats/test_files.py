@@ -126,12 +126,29 @@ def test_siemens_sinogram(tmp_path):
     stored = rng.integers(0, 9, (2, 127 + 2 * 115, 2, 6)).astype("<i2")
     stored.tofile(tmp_path / "a.s")
     (tmp_path / "a.s.hdr").write_text(
-        "!INTERFILE:=\n!originating system:=2008\n%SMS-MI header name space:=sinogram subheader\n!name of data file:=a.s\n"
-        "%compression:=off\nimage data byte order:=LITTLEENDIAN\n%patient orientation:=FFS\nnumber format:=signed integer\n"
-        "!number of bytes per pixel:=2\nmatrix axis label [1]:=bin\nmatrix axis label [2]:=projection\n"
-        "matrix size [1]:=6\nmatrix size [2]:=2\nmatrix size [3]:=357\n%axial compression:=11\n%maximum ring difference:=16\n"
-        "number of rings:=64\nscan data type description [1]:=prompts\nscan data type description [2]:=randoms\n"
-        f"data offset in bytes [1]:=0\ndata offset in bytes [2]:={stored[0].nbytes}\n"
+        f"""
+        !INTERFILE:=
+        !originating system:=2008
+        %SMS-MI header name space:=sinogram subheader
+        !name of data file:=a.s
+        %compression:=off
+        image data byte order:=LITTLEENDIAN
+        %patient orientation:=FFS
+        number format:=signed integer
+        !number of bytes per pixel:=2
+        matrix axis label [1]:=bin
+        matrix axis label [2]:=projection
+        matrix size [1]:=6
+        matrix size [2]:=2
+        matrix size [3]:=357
+        %axial compression:=11
+        %maximum ring difference:=16
+        number of rings:=64
+        scan data type description [1]:=prompts
+        scan data type description [2]:=randoms
+        data offset in bytes [1]:=0
+        data offset in bytes [2]:={stored[0].nbytes}
+        """
     )
     scan = api.load(tmp_path / "a.s.hdr")
     for found, kept in zip((scan.bed.prompts, scan.bed.delayeds), stored, strict=True):

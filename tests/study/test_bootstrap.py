@@ -50,7 +50,7 @@ def test_maps_and_voxel_noise_are_the_statistics_of_the_replicates(scans, tmp_pa
     )
     assert np.allclose(maps["mean"], values.mean(axis=3), rtol=1e-6)
     assert np.allclose(maps["variance"], 6 / 5 * values.var(axis=3, ddof=1), rtol=1e-5, atol=1e-30)
-    noise, (z, y, x) = api.voxel_noise(run, (12, -7, -20)), run.record.grid.nearest_index((12, -7, -20))
+    noise, (z, y, x) = api.voxel_noise(run, (12, -7, -20), 99), run.record.grid.nearest_index((12, -7, -20))
     assert maps["cv"][z, y, x] == pytest.approx(maps["sd"][z, y, x] / maps["mean"][z, y, x])
     assert np.array_equal(noise.values, values[z, y, x])
     # Head first, the index z runs toward the feet.
