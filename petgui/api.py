@@ -12,9 +12,12 @@ from typing import Any
 
 from petgui.compute.workers import Workers
 from petgui.figures.settings import FigureSettings
+from petgui.figures.table_text import TEXT_TYPES, write_tables
+from petgui.figures.tables import ResultTable, tables_of
 from petgui.formats import loading, saving
 from petgui.formats.loading import Data
 from petgui.formats.scanners import find_scanner
+from petgui.formats.writing import check_ending, check_outputs
 from petgui.model.errors import Cancelled, InputError
 from petgui.model.progress import Progress
 from petgui.model.scan import Scan
@@ -23,32 +26,49 @@ from petgui.recon.settings import ReconSettings
 from petgui.simulation.acquisition import SimulationSettings, Simulator
 from petgui.simulation.phantoms import built_in_phantom, image_phantom, phantom_names
 from petgui.study import bootstrap as bootstrapping
-from petgui.study import conversion, description, reconstruction
+from petgui.study import conversion, description, method_check, reconstruction, replicate_files, reproduction, splitting
 from petgui.study.bootstrap_settings import BootstrapSettings
+from petgui.study.comparison import Comparison
+from petgui.study.comparison import compare as compare_maps
+from petgui.study.comparison_settings import CompareSettings, RegionSettings, compare_in_study
 from petgui.study.conversion import ConvertSettings
 from petgui.study.folder import Study, is_study
 from petgui.study.inputs import as_scan
+from petgui.study.method_check import CheckSettings
 from petgui.study.reconstruction import Terms
+from petgui.study.replicate_files import ResampleSettings
+from petgui.study.reproduction import ReproduceSettings
 from petgui.study.run import Run
+from petgui.study.splitting import SplitSettings
 from petgui.study.voxel import VoxelNoise, voxel_noise
 
 __all__ = [
     "BootstrapSettings",
     "Cancelled",
+    "CheckSettings",
+    "CompareSettings",
+    "Comparison",
     "ConvertSettings",
     "FigureSettings",
     "InputError",
     "Progress",
     "ReconSettings",
+    "RegionSettings",
+    "ReproduceSettings",
+    "ResampleSettings",
+    "ResultTable",
     "Run",
     "Scan",
     "Series",
     "SimulationSettings",
+    "SplitSettings",
     "Study",
     "Terms",
     "Volume",
     "VoxelNoise",
     "bootstrap",
+    "check_methods",
+    "compare",
     "convert",
     "export",
     "figure",
@@ -58,9 +78,13 @@ __all__ = [
     "load_scans",
     "open_study",
     "recon",
+    "reproduce_bootstrap",
+    "resample",
     "save",
     "self_test",
     "simulate",
+    "split",
+    "tables",
     "voxel_noise",
 ]
 
@@ -205,6 +229,100 @@ def bootstrap(
         return bootstrapping.bootstrap(
             scans, place, name, settings or BootstrapSettings(), workers, grid, terms, overwrite
         )
+
+
+def split(
+    source: PathLike | Scan,
+    output: PathLike | None = None,
+    settings: SplitSettings | None = None,
+    *,
+    scanner: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> list[Scan]:
+    """Cuts a scan into shorter, equivalent ones. Without an `output` folder they need no disk."""
+    with Workers(progress or Progress(), threads) as workers:
+        pieces = splitting.split(as_scan(load(source, scanner)), settings or SplitSettings(), workers)
+        if output is None:
+            return pieces
+        return load_scans(conversion.write_scans(pieces, Path(output), overwrite, workers, "piece"))
+
+
+def resample(
+    sources: PathLike | Scan | Sequence[PathLike | Scan],
+    output: PathLike,
+    settings: ResampleSettings | None = None,
+    *,
+    scanner: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> list[Path]:
+    """Writes replicates to a folder, as list-mode or sinograms."""
+    scans = load_scans(sources, scanner)
+    with Workers(progress or Progress(), threads) as workers:
+        return replicate_files.write_replicates(scans, Path(output), settings or ResampleSettings(), overwrite, workers)
+
+
+def compare(study: PathLike | Study, reference: str, settings: CompareSettings | None = None) -> Comparison:
+    """Each run's errors against the reference, and the tests."""
+    return compare_in_study(open_study(study), reference, settings or CompareSettings())
+
+
+def tables(
+    comparisons: Comparison | Sequence[Comparison], output: PathLike | None = None, *, overwrite: bool = False
+) -> list[ResultTable]:
+    """The tables of the Tests tab. `output` is a .csv, .tex or .html file."""
+    found = tables_of([comparisons] if isinstance(comparisons, Comparison) else comparisons)
+    if output is not None:
+        check_ending(Path(output), TEXT_TYPES)
+        check_outputs([Path(output)], [], overwrite)
+        write_tables(found, Path(output))
+    return found
+
+
+def check_methods(
+    source: PathLike | Scan,
+    study: PathLike | Study,
+    settings: CheckSettings | None = None,
+    region: RegionSettings | None = None,
+    *,
+    like: PathLike | Volume | None = None,
+    scanner: PathLike | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Comparison:
+    """Tries each method on simulated twins of this scan, against a gold standard of them."""
+    scan, grid, where = as_scan(load(source, scanner)), _grid_and_files(like)[0], region or RegionSettings()
+    place = study if isinstance(study, Study) else Path(study)
+    chosen = where.region_in(open_study(place) if isinstance(place, Study) or is_study(place) else None)
+    with Workers(progress or Progress(), threads) as workers:
+        runs = method_check.check_methods(scan, place, settings or CheckSettings(), chosen, grid, overwrite, workers)
+    return compare_maps([run.maps() for run in runs], chosen, where.pool_planes, where.whole_planes)
+
+
+def reproduce_bootstrap(
+    study: PathLike,
+    settings: ReproduceSettings | None = None,
+    *,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> dict[str, Comparison]:
+    """The study of Lartizien et al. Its figures and tables go to the study's folder `figures`.
+
+    The keys are `fbp3d` and `osem2d` for the paper's region, and the same with `_rod_edge`.
+    """
+    from petgui.figures.paper import write_paper
+
+    with Workers(progress or Progress(), threads) as workers:
+        made = reproduction.set_up_study(Path(study))
+        reproduction.reproduce(made, settings or ReproduceSettings(), overwrite, workers)
+    inside, edge = reproduction.paper_comparisons(made), reproduction.paper_comparisons(made, reproduction.ROD_EDGE)
+    write_paper(inside, edge, made.folder / "figures", workers.progress)
+    return dict(zip(("fbp3d", "osem2d", "fbp3d_rod_edge", "osem2d_rod_edge"), inside + edge, strict=True))
 
 
 def export(

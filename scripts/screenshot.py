@@ -5,7 +5,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from PySide6.QtCore import QEventLoop, QTimer
+from PySide6.QtCore import QEventLoop, Qt, QTimer
+from PySide6.QtTest import QTest
 
 from petgui.gui.app import collect_garbage_on_gui_thread, start_window
 
@@ -30,6 +31,12 @@ def main(folder):
     window.resize(1440, 900)
     settle(window)
     window.grab().save(str(folder / "window.png"))
+    window.tabs.setCurrentWidget(window.tests)
+    settle(window)
+    window.tests.canvas.choose_tool("sphere")
+    QTest.keyClick(window.tests.canvas, Qt.Key.Key_Return)
+    settle(window)
+    window.grab().save(str(folder / "tests.png"))
     window.tabs.setCurrentWidget(window.raw)
     settle(window)
     window.grab().save(str(folder / "raw-data.png"))

@@ -4,19 +4,23 @@ import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from petgui import api
 from petgui.cli.options import add_settings, settings_from
+from petgui.figures.table_text import as_plain_text
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
 from petgui.model.settings import Settings
 from petgui.study.run import MAPS
 
 Result = dict[str, Any]
+TEXT = "text"  # if a result has this key, it is printed in place of the rest, and left out of JSON
 
 _SHARED: dict[str, tuple[list[str], dict[str, Any]]] = {
     "data": (["data"], {"metavar": "DATA", "help": "a file, a folder or a zip"}),
+    "scans": (["data"], {"metavar": "DATA", "nargs": "+", "help": "equivalent scans, or folders or zips of them"}),
     "study": (["study"], {"metavar": "STUDY", "help": "a study's folder"}),
     "like": (["--like"], {"metavar": "IMAGE", "help": "reconstruct on this image's grid"}),
     "scanner": (["--scanner"], {"help": "a built-in scanner (r4, truev, mmr) or a file, in place of the header's"}),
@@ -77,7 +81,6 @@ def _recon(arguments: Namespace, progress: Progress) -> Result:
 
 
 def _add_bootstrap(parser: ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", nargs="+", help="equivalent scans, or folders or zips of them")
     parser.add_argument("--name", metavar="RUN", help="by default the method's, such as SNP10")
 
 
@@ -87,6 +90,53 @@ def _bootstrap(arguments: Namespace, progress: Progress) -> Result:
     run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **options)
     used = {name: run.record.settings[name] for name in ("resample", "method", "iterations", "subsets")}
     return {"run": run.label, "replicates": run.progress()[0], "seconds": time.perf_counter() - start_s, **used}
+
+
+def _split(arguments: Namespace, progress: Progress) -> Result:
+    settings, options = settings_from(arguments, api.SplitSettings), _options(arguments, *_ON_SCANS)
+    pieces = api.split(arguments.data, arguments.output, settings, progress=progress, **options)
+    return {"files": [str(piece.sources[0]) for piece in pieces]}
+
+
+def _resample(arguments: Namespace, progress: Progress) -> Result:
+    settings, options = settings_from(arguments, api.ResampleSettings), _options(arguments, *_ON_SCANS)
+    return {
+        "files": list(map(str, api.resample(arguments.data, arguments.output, settings, progress=progress, **options)))
+    }
+
+
+def _reported(comparison: api.Comparison, progress: Progress, short_labels: bool) -> Result:
+    for note in comparison.notes:
+        progress.note(note)
+    return comparison.summary(short_labels) | {TEXT: as_plain_text(api.tables(comparison))}
+
+
+def _add_compare(parser: ArgumentParser) -> None:
+    parser.add_argument("--reference", metavar="RUN", required=True, help="usually repeated scans")
+    parser.add_argument("-o", "--output", help="also write the tables, to a .csv, .tex or .html file")
+
+
+def _compare(arguments: Namespace, progress: Progress) -> Result:
+    comparison = api.compare(arguments.study, arguments.reference, settings_from(arguments, api.CompareSettings))
+    api.tables(comparison, arguments.output, overwrite=arguments.overwrite)
+    return _reported(comparison, progress, False)
+
+
+def _check(arguments: Namespace, progress: Progress) -> Result:
+    settings, region = settings_from(arguments, api.CheckSettings), settings_from(arguments, api.RegionSettings)
+    options = _options(arguments, *_COMPUTING)
+    comparison = api.check_methods(arguments.data, arguments.output, settings, region, progress=progress, **options)
+    return _reported(comparison, progress, True)
+
+
+def _reproduce(arguments: Namespace, progress: Progress) -> Result:
+    start_s, settings = time.perf_counter(), settings_from(arguments, api.ReproduceSettings)
+    options = _options(arguments, "overwrite", "threads")
+    found = api.reproduce_bootstrap(arguments.output, settings, progress=progress, **options)
+    folder = str(Path(arguments.output) / "figures")
+    text = f"{as_plain_text(api.tables([found['fbp3d'], found['osem2d']]))}\nThe figures and tables are in {folder}"
+    summaries: Result = {name: comparison.summary(short_labels=True) for name, comparison in found.items()}
+    return summaries | {"figures": folder, "seconds": time.perf_counter() - start_s, TEXT: text}
 
 
 def _add_export(parser: ArgumentParser) -> None:
@@ -105,7 +155,9 @@ def _export(arguments: Namespace, progress: Progress) -> Result:
 def _add_figure(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", nargs="?")
     parser.add_argument("--list", action="store_true", help="print the names of this study's figures")
-    parser.add_argument("-o", "--output", help="a .png, .svg or .pdf file, or .csv for the numbers")
+    parser.add_argument(
+        "-o", "--output", help="a .png, .svg or .pdf file, or .csv for the numbers; tables also .tex or .html"
+    )
 
 
 def _figure(arguments: Namespace, progress: Progress) -> Result:
@@ -127,7 +179,8 @@ def _self_test(arguments: Namespace, progress: Progress) -> Result:
 
 
 _IMAGE = "a .nii, .nii.gz or .hv file"
-_COMPUTING = ("like", "scanner", "threads", "overwrite")
+_ON_SCANS = ("scanner", "threads", "overwrite")
+_COMPUTING = ("like", *_ON_SCANS)
 
 COMMANDS = {
     "info": Command(
@@ -154,10 +207,38 @@ COMMANDS = {
     "bootstrap": Command(
         "add a run to a study; repeat it to resume or extend the run",
         _bootstrap,
-        _COMPUTING,
+        ("scans", *_COMPUTING),
         "the study's folder",
         api.BootstrapSettings,
         _add_bootstrap,
+    ),
+    "split": Command("cut a scan into equivalent ones", _split, ("data", *_ON_SCANS), "a folder", api.SplitSettings),
+    "resample": Command(
+        "write replicates as list-mode or sinograms", _resample, ("scans", *_ON_SCANS), "a folder", api.ResampleSettings
+    ),
+    "compare": Command(
+        "set a study's runs beside a reference: bias, rms and tests",
+        _compare,
+        ("study", "overwrite"),
+        None,
+        api.CompareSettings,
+        _add_compare,
+    ),
+    "check": Command(
+        "find out which method can be trusted on this scan",
+        _check,
+        ("data", *_COMPUTING),
+        "the study's folder",
+        api.CheckSettings,
+        lambda parser: add_settings(parser, api.RegionSettings, "region"),
+    ),
+    "reproduce": Command(
+        "repeat the bootstrap study of Lartizien et al. (2010)",
+        _reproduce,
+        ("threads", "overwrite"),
+        "the study's folder",
+        api.ReproduceSettings,
+        lambda parser: parser.add_argument("paper", choices=["bootstrap"]),
     ),
     "export": Command(
         "write one of a run's maps as an image", _export, ("study", "overwrite"), _IMAGE, None, _add_export

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from petgui import __version__
-from petgui.cli.commands import COMMANDS
+from petgui.cli.commands import COMMANDS, TEXT
 from petgui.cli.options import Parser, flag
 from petgui.cli.reporting import print_plainly, reporting, say
 from petgui.model.errors import Cancelled, InputError, SettingError
@@ -40,8 +40,11 @@ def _run_command(name: str, words: list[str]) -> int:
     arguments = parser.parse_intermixed_args(words)
     with reporting() as progress:
         result = command.run(arguments, progress)
+    text = result.pop(TEXT, None)
     if arguments.json:
         print(json.dumps(result | {"notes": progress.notes}, allow_nan=False))
+    elif text:
+        print(text)
     elif len(result) == 1 and isinstance(only := next(iter(result.values())), list | str):
         print(only if isinstance(only, str) else "\n".join(only))
     else:

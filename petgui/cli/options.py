@@ -23,9 +23,12 @@ def flag(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
-def add_settings(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
-    group = parser.add_argument_group("settings")
+def add_settings(parser: argparse.ArgumentParser, model: type[Settings], title: str = "settings") -> None:
+    group = parser.add_argument_group(title)
     for name, field in model.model_fields.items():
+        if field.annotation is bool:
+            group.add_argument(flag(name), action="store_true", default=None, help=field.description)
+            continue
         default = "" if field.default is None else f" Default: {as_text(field.default)}."
         group.add_argument(
             flag(name),

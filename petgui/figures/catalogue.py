@@ -1,26 +1,37 @@
 """The figures of a study by name, for commands and scripts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from petgui.compute.workers import Workers
-from petgui.figures.export import check_file_type, save_panel
-from petgui.figures.layers import Layer, View, cursor_for, run_layer
+from petgui.figures import paper
+from petgui.figures.beside_reference import NOT_KEPT, BesideContent, CovariancesPanel, PdfsPanel, noise_beside_reference
+from petgui.figures.convergence import ConvergenceContent, convergence
+from petgui.figures.export import file_types, save_panel
+from petgui.figures.layers import Layer, cursor_for, of_one_group, run_layer
 from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.noise import CovariancePanel, NoiseContent, PdfPanel, noise_at
 from petgui.figures.panel import Panel
 from petgui.figures.raw import AxialCountsPanel, CountRatePanel, RawContent, SinogramPanel
 from petgui.figures.settings import FigureSettings
-from petgui.formats.writing import check_outputs
+from petgui.figures.tables import tables_of
+from petgui.figures.tables_panel import TablesPanel
+from petgui.formats.writing import check_ending, check_outputs
 from petgui.model.errors import InputError, SettingError
 from petgui.model.progress import Progress
+from petgui.model.volume import Position
+from petgui.study.comparison import Comparison
+from petgui.study.comparison_settings import compare_as_viewed
 from petgui.study.example import example_study, run_example
 from petgui.study.folder import Study
 from petgui.study.inputs import reopen
 from petgui.study.overview import overview
+from petgui.study.reproduction import is_reproduction, paper_comparisons
 from petgui.study.run import MAPS, Run
+from petgui.study.view import View, saved_regions
 
 
 @dataclass(frozen=True)
@@ -28,9 +39,26 @@ class Request:
     study: Study
     runs: list[Run]
     view: View
+    are_named: bool  # runs that the user names are drawn together, whatever their groups
 
     def layers(self) -> tuple[Layer, ...]:
-        return tuple(map(run_layer, self.runs))
+        layers = tuple(map(run_layer, self.runs))
+        if self.are_named:
+            return tuple(replace(layer, label=run.label) for layer, run in zip(layers, self.runs, strict=True))
+        return of_one_group(layers, self.view)
+
+    def comparisons(self) -> list[Comparison]:
+        region = self.view.region_among(saved_regions(self.study))
+        found, problems = compare_as_viewed([run.maps() for run in self.runs], self.view, region)
+        if problems or not found:
+            raise InputError([*problems, "This needs at least two runs with replicates, of one group"][0])
+        return found
+
+    def shown_comparison(self) -> tuple[Comparison, Position]:
+        found = self.comparisons()
+        group = self.view.group_among([each.runs[0].record for each in found])
+        shown = next(each for each in found if each.runs[0].record.role.group == group)
+        return shown, cursor_for([run_layer(shown.runs[0].run)], self.view)
 
 
 @dataclass(frozen=True)
@@ -61,6 +89,29 @@ def _raw(request: Request) -> RawContent:
     return RawContent(overview(scan, Progress()), colour_map=request.view.colour_map)
 
 
+def _beside(request: Request) -> BesideContent:
+    content = noise_beside_reference(*request.shown_comparison())
+    if not content.voxels:
+        raise InputError(f"{NOT_KEPT.partition('.')[0]}. Choose another position (--at), within the kept slices")
+    return content
+
+
+def _convergence(statistic: str, request: Request) -> ConvergenceContent:
+    comparison, position_mm = request.shown_comparison()
+    return convergence(comparison, statistic, position_mm, request.view)
+
+
+def _of_the_paper(number: int, request: Request) -> Any:
+    return paper.content_of(number, paper_comparisons(request.study))
+
+
+def _is_comparable(study: Study) -> bool:
+    """Some group has several runs, and no group has two grids."""
+    records = [run.record for run in study.runs()]
+    grids = {record.role.group: record.grid for record in records}
+    return len(grids) < len(records) and all(record.grid.matches(grids[record.role.group]) for record in records)
+
+
 FIGURES = {
     "maps": Figure(MapsPanel, _maps(), lambda study: True),
     **{name: Figure(MapsPanel, _maps(name)) for name in MAPS},
@@ -69,6 +120,14 @@ FIGURES = {
     "sinogram": Figure(SinogramPanel, _raw),
     "count-rate": Figure(CountRatePanel, _raw),
     "axial-counts": Figure(AxialCountsPanel, _raw),
+    "tables": Figure(TablesPanel, lambda request: tables_of(request.comparisons()), _is_comparable),
+    "pdfs": Figure(PdfsPanel, _beside, _is_comparable),
+    "covariances": Figure(CovariancesPanel, _beside, _is_comparable),
+    **{
+        f"{name}-convergence": Figure(MapsPanel, partial(_convergence, name), _is_comparable)
+        for name in ("mean", "variance")
+    },
+    **{f"fig-{n}": Figure(paper.panel_of(n), partial(_of_the_paper, n), is_reproduction) for n in paper.FIGURE_NUMBERS},
 }
 
 
@@ -78,17 +137,22 @@ def names_for(study: Study) -> list[str]:
 
 def save_figure(study: Study, name: str, path: Path, settings: FigureSettings, overwrite: bool) -> None:
     """What the settings leave open is as the window last showed it."""
-    if name not in (names := names_for(study)):
-        raise InputError(f"The study {study.name} has no figure named '{name}'. Its figures are: {', '.join(names)}")
-    check_file_type(path)
+    if name not in FIGURES or not (FIGURES[name].is_offered(study) or settings.runs):
+        names = ", ".join(names_for(study))
+        raise InputError(f"The study {study.name} has no figure named '{name}'. Its figures are: {names}")
+    check_ending(path, file_types(FIGURES[name].panel))
     check_outputs([path], [], overwrite)
     runs, view = study.runs() if settings.runs is None else list(map(study.run, settings.runs)), View.saved_in(study)
     if settings.at:
         if not any(run.record.grid.contains(settings.at) for run in runs):
             raise SettingError("at", "this position lies outside the images")
         view = view.model_copy(update={"cursor_mm": settings.at, "centre_mm": None})
+    if settings.group:
+        if settings.group not in (groups := dict.fromkeys(filter(None, (run.record.role.group for run in runs)))):
+            raise SettingError("group", f"the study's groups are: {', '.join(groups) or 'none'}")
+        view = view.model_copy(update={"group": settings.group})
     figure = FIGURES[name]
-    save_panel(figure.panel, figure.content(Request(study, runs, view)), path, settings)
+    save_panel(figure.panel, figure.content(Request(study, runs, view, settings.runs is not None)), path, settings)
 
 
 def draw_example(progress: Progress) -> list[Path]:

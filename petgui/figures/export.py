@@ -1,24 +1,25 @@
 """Any panel on white, at a chosen width: as PNG, SVG or PDF, or its numbers as CSV."""
 
-import csv
-import io
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from PySide6.QtCore import QBuffer, QCoreApplication, QEvent, QIODevice, QMarginsF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
-from petgui.figures.panel import Canvas, Content, Panel, Table
+from petgui.figures.panel import Canvas, Content, Panel
 from petgui.figures.settings import ExportSettings
 from petgui.figures.style import application
-from petgui.formats.writing import replacing
+from petgui.figures.table_text import TEXT_TYPES, as_csv, write_tables
+from petgui.figures.tables import ResultTable
+from petgui.figures.tables_panel import TablesPanel
+from petgui.formats.writing import check_ending, replacing
 from petgui.model.errors import InputError
 
-FILE_TYPES = {".png": "PNG image", ".svg": "SVG drawing", ".pdf": "PDF drawing", ".csv": "CSV numbers"}
+_FILE_TYPES = {".png": "PNG image", ".svg": "SVG drawing", ".pdf": "PDF drawing", ".csv": "CSV numbers"}
 
 _PX_PER_MM = 4.6  # 11-pixel text is then 6.8 points on paper
 _MM_PER_INCH = 25.4
@@ -95,30 +96,21 @@ def _drawn(canvas: Canvas[Any], suffix: str, settings: ExportSettings) -> bytes:
     return bytes(buffer.data().data())
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):  # a spreadsheet would run these as formulas
-        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-    return (f"{value:.8g}" if math.isfinite(value) else "") if isinstance(value, float) else value
-
-
-def as_csv(table: Table, delimiter: str = ",") -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([_cell(value) for value in row] for row in table)
-    return text.getvalue()
-
-
 def panel_image(kind: type[Panel[Content]], content: Content, settings: ExportSettings) -> QImage:
     with _laid_out(kind, content, settings.width_mm) as canvas:
         return _image(canvas, settings)
 
 
-def check_file_type(path: Path) -> None:
-    if path.suffix.lower() not in FILE_TYPES:
-        raise InputError(f"{path.name}: the name of a figure must end in {' or '.join(FILE_TYPES)}")
+def file_types(kind: type[Panel[Any]]) -> dict[str, str]:
+    """Titles, by extension."""
+    return {ending: title for ending, (title, _) in TEXT_TYPES.items() if kind is TablesPanel} | _FILE_TYPES
 
 
 def save_panel(kind: type[Panel[Content]], content: Content, path: Path, settings: ExportSettings) -> None:
-    check_file_type(path)
+    check_ending(path, file_types(kind))
+    if kind is TablesPanel and path.suffix.lower() in TEXT_TYPES:
+        write_tables(cast(Sequence[ResultTable], content), path)
+        return
     with _laid_out(kind, content, settings.width_mm) as canvas:
         suffix = path.suffix.lower()
         encoded = as_csv(canvas.panel.table()).encode() if suffix == ".csv" else _drawn(canvas, suffix, settings)

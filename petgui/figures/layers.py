@@ -1,41 +1,20 @@
-"""Runs and images made ready to draw, and the one state that all views follow."""
+"""Runs and images made ready to draw."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, ValidationError
 
 from petgui.analysis.moments import relative_error_of_sd
 from petgui.figures.style import MUTED, number, run_colour
+from petgui.model.region import Region
 from petgui.model.volume import Grid, Position, Turn, Volume, upright
-from petgui.study.folder import Study
-from petgui.study.run import MAPS, Run
+from petgui.study.run import MAPS, Maps, Run
+from petgui.study.view import View
 
 CV_LEAST_MEAN = 0.02  # of the top of the mean's scale; below it the CV is noise over nothing
-
-
-class View(BaseModel):
-    """Saved with the study."""
-
-    model_config = ConfigDict(frozen=True)
-
-    cursor_mm: Position | None = None
-    zoom: float = 1.0
-    centre_mm: Position | None = None  # of the zoom
-    maps: tuple[str, ...] = ("mean", "variance")
-    plane: str = "transaxial"  # where several runs stand side by side
-    colour_map: str = "inverse-grey"
-    levels: dict[str, tuple[float, float]] = {}  # by map, where the user has set them
-    hidden: tuple[str, ...] = ()  # keys of runs and images
-
-    @classmethod
-    def saved_in(cls, study: Study) -> "View":
-        try:
-            return cls.model_validate(study.get("view", {}))
-        except ValidationError:
-            return cls()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +31,28 @@ class Layer:
     units: str
     caption: str = ""
     notes: Sequence[str] = ()
-    run: Run | None = None
-    replicates: int = 0
-    blocks: int = 0
+    source: Maps | None = None  # if it is a run
     kept_z_mm: tuple[float, float] | None = None  # if replicates were kept for only a slab
     _projections: dict[str, NDArray[np.float32]] = field(default_factory=dict)
+    _mask: list[Any] = field(default_factory=list)  # the last region, and its mask
+
+    @property
+    def run(self) -> Run | None:
+        return self.source.run if self.source else None
+
+    @property
+    def replicates(self) -> int:
+        return self.source.replicates if self.source else 0
+
+    @property
+    def group(self) -> str | None:
+        return self.source.record.role.group if self.source else None
+
+    def mask(self, region: Region) -> NDArray[np.bool_]:
+        if self._mask[:1] != [region]:
+            self._mask[:] = region, region.mask(self.grid, self.maps.get("mean", self.maps["estimate"]))
+        mask: NDArray[np.bool_] = self._mask[1]
+        return mask
 
     @property
     def grid(self) -> Grid:
@@ -91,17 +87,17 @@ def _hottest_mm(values: NDArray[np.float32], grid: Grid) -> Position:
     return grid.position_mm(np.rint((centre + 0.5) * side - 0.5).tolist())
 
 
-def _layer(
+def layer_of(
     key: str, label: str, colour: str, grid: Grid, maps: dict[str, NDArray[np.float32]], units: str, **more: object
 ) -> Layer:
     turn = upright(grid)
     tops = {name: _top(values, 0.98 if name == "cv" else 0.9999) for name, values in maps.items()}
     turned = {name: turn.apply(values) for name, values in maps.items()}
-    return Layer(key, label, colour, turn, turned, tops, _hottest_mm(maps["estimate"], grid), units, **more)  # type: ignore[arg-type]
+    return Layer(key, label, colour, turn, turned, tops, _hottest_mm(next(iter(maps.values())), grid), units, **more)  # type: ignore[arg-type]
 
 
 def image_layer(key: str, label: str, volume: Volume, notes: Sequence[str] = ()) -> Layer:
-    return _layer(key, label, MUTED, volume.grid, {"estimate": volume.values}, volume.units, notes=notes)
+    return layer_of(key, label, MUTED, volume.grid, {"estimate": volume.values}, volume.units, notes=notes)
 
 
 def run_layer(run: Run) -> Layer:
@@ -118,20 +114,24 @@ def run_layer(run: Run) -> Layer:
     if 0 < len(planes) < record.grid.shape_zyx[0]:
         low, high = sorted(record.grid.position_mm((z, 0, 0))[2] for z in (planes[0] - 0.5, planes[-1] + 0.5))
         kept_z_mm = low, high
-    return _layer(
+    return layer_of(
         run.folder.name,
-        record.label,
+        record.short_label,
         run_colour(record.colour),
         record.grid,
         maps,
         record.units,
         caption=caption,
         notes=record.notes,
-        run=run,
-        replicates=found.replicates,
-        blocks=found.blocks,
+        source=found,
         kept_z_mm=kept_z_mm,
     )
+
+
+def of_one_group(layers: Sequence[Layer], view: View) -> tuple[Layer, ...]:
+    """Groups are drawn one at a time. Single images stand beside any."""
+    group = view.group_among([layer.source.record for layer in layers if layer.source])
+    return tuple(layer for layer in layers if not layer.source or layer.group == group)
 
 
 def cursor_for(layers: Sequence[Layer], view: View) -> Position:

@@ -1,21 +1,27 @@
 """The grid of slices: a row for each map, with one colour bar, and a column for each run or plane."""
 
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
-from petgui.figures.layers import CV_LEAST_MEAN, Layer, View, cursor_for, units_text
-from petgui.figures.panel import Align, Panel, Table, draw_text
-from petgui.figures.style import CURSOR, MUTED, font, number, position_text
+from petgui.figures.layers import CV_LEAST_MEAN, Layer, cursor_for, units_text
+from petgui.figures.outline import edges
+from petgui.figures.panel import Align, Panel, draw_text
+from petgui.figures.style import CURSOR, MUTED, REGION, font, number, position_text
+from petgui.figures.table_text import Table
+from petgui.model.region import Region
 from petgui.model.volume import Position
 from petgui.study.run import MAPS
+from petgui.study.view import View
 
 PLANES = {"transaxial": "Transaxial", "coronal": "Coronal", "sagittal": "Sagittal", "mip": "MIP"}
 # The patient axes (0 = L, 1 = P, 2 = S) that run across, along and through each plane.
@@ -23,6 +29,7 @@ PLANE_AXES = {"transaxial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 
 _SIDES = ("RL", "AP", "HF")  # left to right, or top to bottom
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _HEADER_PX = 6, 22, 72, 36
+_LEAST_PX_FOR_MARKS = 100  # in a narrower slice they would hide the image
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +38,9 @@ class MapsContent:
     view: View
     empty_message: str = ""
     shows_cursor: bool = True
+    region: Region | None = None
+    reference: Layer | None = None  # on whose voxels the region is outlined
+    is_bare: bool = False  # with no name above it and no footnote, where it only shows a place
 
     @cached_property
     def cursor_mm(self) -> Position:
@@ -50,8 +60,26 @@ class MapsContent:
             return [(self.layers[0], plane) for plane in PLANES]
         return [(layer, self.view.plane) for layer in self.layers]
 
+    def row_title(self, name: str) -> str:
+        return MAPS[name] if any(layer.run for layer in self.layers) else "Image"
+
+    @cached_property
+    def outlines_mm(self) -> dict[str, NDArray[np.float64]]:
+        """By plane, the ends of the lines around the region: (end, patient axis)."""
+        if not (self.region and self.reference):
+            return {}
+        grid, mask, outlines = self.reference.grid, self.reference.mask(self.region), {}
+        for plane in {plane for _, plane in self.columns}:
+            (across, along, through), index = PLANE_AXES[plane], grid.nearest_index(self.cursor_mm)
+            ends = edges(np.asarray(mask.any(axis=1) if plane == "mip" else mask.take(index[2 - through], 2 - through)))
+            index_xyz = np.tile([*index[::-1], 1.0], (len(ends), 1))
+            index_xyz[:, [along, across]] = ends
+            outlines[plane] = index_xyz @ grid.affine[:3].T
+        return outlines
+
     def levels(self, name: str) -> tuple[float, float]:
-        top = max((layer.tops[name] for layer in self.layers if name in layer.tops), default=1.0)
+        """One very noisy run must not wash out the others."""
+        top = statistics.median_high([layer.tops[name] for layer in self.layers if name in layer.tops] or [1.0])
         return self.view.levels.get(name, (0.0, top))
 
     @cached_property
@@ -78,7 +106,10 @@ class MapsContent:
         )
 
     def footnote(self) -> str:
-        parts = [f"Slices through {position_text(self.cursor_mm)}."]
+        if self.is_bare:
+            return ""
+        group = next((f"{layer.group}. " for layer in self.layers if layer.group), "")
+        parts = [f"{group}Slices through {position_text(self.cursor_mm)}."]
         if any(layer.replicates > 1 for layer in self.layers):
             parts.append("SD ± is the replicate error only; the method's own error is often larger.")
         if "cv" in self.rows:
@@ -96,13 +127,25 @@ class Cell:
     plane: str
     content: MapsContent
 
-    def point(self, position_mm: NDArray[np.float64] | Position) -> QPointF:
-        (across, along, _), (low, high) = PLANE_AXES[self.plane], self.content.bounds_mm
-        share = (np.asarray(position_mm) - low) / (high - low)
+    def points(self, positions_mm: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        (across, along, _), (low, high), rect = PLANE_AXES[self.plane], self.content.bounds_mm, self.rect
+        share = ((positions_mm - low) / (high - low)).T
         down = 1 - share[along] if along == 2 else share[along]
-        return QPointF(
-            self.rect.left() + share[across] * self.rect.width(), self.rect.top() + down * self.rect.height()
-        )
+        return rect.left() + share[across] * rect.width(), rect.top() + down * rect.height()
+
+    def point(self, position_mm: NDArray[np.float64] | Position) -> QPointF:
+        return QPointF(*map(float, self.points(np.asarray(position_mm))))
+
+    def handles_mm(self) -> list[NDArray[np.float64]]:
+        """The corners by which the region can be resized here."""
+        region, (across, along, _) = self.content.region, PLANE_AXES[self.plane]
+        if not (region and region.centre_mm and self.content.shows_cursor and self.plane != "mip"):
+            return []
+        if self.rect.width() < _LEAST_PX_FOR_MARKS:
+            return []
+        signs = np.zeros((4, 3))
+        signs[:, [across, along]] = [(-1, -1), (-1, 1), (1, -1), (1, 1)]
+        return list(region.centre_mm + signs * region.extents_mm / 2)
 
     def position_mm(self, point: QPointF) -> Position:
         """The centre of the nearest voxel."""
@@ -141,9 +184,9 @@ class MapsPanel(Panel[MapsContent]):
         return next((cell for row in self.rows for cell in row if cell.rect.contains(point)), None)
 
     def _margins_px(self, content: MapsContent, width_px: float) -> tuple[float, float]:
-        footnote_px = panel.paragraph_height(content.footnote(), width_px - 16) + 10
+        footnote_px = 0 if content.is_bare else panel.paragraph_height(content.footnote(), width_px - 16) + 10
         across_px = _ROW_TITLE_PX + _BAR_PX + _GAP_PX * len(content.columns)
-        return across_px, _HEADER_PX + footnote_px + _GAP_PX * len(content.rows)
+        return across_px, _header_px(content) + footnote_px + _GAP_PX * len(content.rows)
 
     def _extents_mm(self, content: MapsContent) -> NDArray[np.float64]:
         """(column, width and height)"""
@@ -166,7 +209,7 @@ class MapsPanel(Panel[MapsContent]):
         total_mm = extents_mm[:, 0].sum(), extents_mm[:, 1].max() * len(content.rows)
         px_per_mm = max(min((self.width() - across_px) / total_mm[0], (self.height() - down_px) / total_mm[1]), 1e-3)
         row_px = extents_mm[:, 1].max() * px_per_mm
-        top = _HEADER_PX + max(self.height() - down_px - total_mm[1] * px_per_mm, 0) / 2
+        top = _header_px(content) + max(self.height() - down_px - total_mm[1] * px_per_mm, 0) / 2
         for name in content.rows:
             left, row = _ROW_TITLE_PX + (self.width() - across_px - total_mm[0] * px_per_mm) / 2, []
             for (layer, plane), (width, height) in zip(content.columns, extents_mm * px_per_mm, strict=True):
@@ -183,7 +226,7 @@ class MapsPanel(Panel[MapsContent]):
         for row in self.rows:
             top, bottom = min(cell.rect.top() for cell in row), max(cell.rect.bottom() for cell in row)
             name, levels = row[0].name, content.levels(row[0].name)
-            title = MAPS[name] if any(layer.run for layer in content.layers) else "Image"
+            title = content.row_title(name)
             panel.draw_upright_text(
                 painter, QRectF(row[0].rect.left() - _ROW_TITLE_PX, top, 18, bottom - top), title, is_bold=True
             )
@@ -215,11 +258,8 @@ class MapsPanel(Panel[MapsContent]):
                 yield [cell.layer.label, cell.name, cell.plane, *position, value, units]
 
 
-def _draw_name(painter: QPainter, rect: QRectF, layer: Layer, text: str) -> None:
-    width = min(panel.text_width(text, is_bold=True), rect.width() - 14)
-    left = rect.center().x() - (width + 13) / 2
-    panel.draw_dot(painter, QPointF(left + 4, rect.center().y()), layer.colour)
-    draw_text(painter, QRectF(left + 13, rect.top(), width, rect.height()), text, Align.AlignLeft, is_bold=True)
+def _header_px(content: MapsContent) -> float:
+    return _HEADER_PX / 2 if content.is_bare else _HEADER_PX
 
 
 def _draw_headers(painter: QPainter, row: list[Cell], top: float) -> None:
@@ -228,17 +268,18 @@ def _draw_headers(painter: QPainter, row: list[Cell], top: float) -> None:
         upper = QRectF(cell.rect.left(), top - _HEADER_PX + 2, cell.rect.width(), 16)
         lower, layer = upper.translated(0, 16), cell.layer
         if len(content.layers) > 1:
-            _draw_name(painter, upper, layer, layer.label)
-            fits = panel.text_width(layer.caption, 11) <= lower.width()
-            shorter = layer.caption.replace(" replicates", "×").replace(" scan", "").replace("SD ", "")
-            draw_text(painter, lower, layer.caption if fits else shorter, colour=MUTED, size_px=11)
+            panel.draw_name(painter, upper, layer.label, layer.colour)
+            shorter = layer.caption.replace(" replicates", "×").replace(" scan,", ",").replace("SD ", "")
+            captions = layer.caption, shorter, shorter.rpartition(",")[0] or shorter
+            fitting = next((text for text in captions if panel.text_width(text, 11) <= lower.width()), captions[-1])
+            draw_text(painter, lower, fitting, colour=MUTED, size_px=11)
         else:
             index_z = layer.grid.nearest_index(content.cursor_mm)[0]
             where = f", slice {layer.slice_number(index_z)}" * (cell.plane == "transaxial")
             draw_text(painter, lower, PLANES[cell.plane] + where, colour=MUTED, size_px=11)
-    if len(content.layers) == 1:
+    if len(content.layers) == 1 and not content.is_bare:
         whole = QRectF(row[0].rect.left(), upper.top(), row[-1].rect.right() - row[0].rect.left(), 16)
-        _draw_name(painter, whole, layer, layer.label + f":  {layer.caption}" * bool(layer.caption))
+        panel.draw_name(painter, whole, layer.label + f":  {layer.caption}" * bool(layer.caption), layer.colour)
 
 
 def _draw_cell(painter: QPainter, cell: Cell, levels: tuple[float, float], is_marked: bool) -> None:
@@ -261,14 +302,20 @@ def _draw_cell(painter: QPainter, cell: Cell, levels: tuple[float, float], is_ma
         for z_mm in cell.layer.kept_z_mm:
             y = cell.point((0, 0, z_mm)).y()
             painter.drawLine(QPointF(rect.left(), y), QPointF(rect.right(), y))
+    if len(ends_mm := content.outlines_mm.get(cell.plane, ())):
+        painter.strokePath(
+            pg.arrayToQPath(*cell.points(np.asarray(ends_mm)), connect="pairs"), QPen(QColor(REGION), 1.3)
+        )
+        for corner_mm in cell.handles_mm():
+            painter.fillRect(QRectF(-2, -2, 4, 4).translated(cell.point(corner_mm)), QColor(REGION))
     if content.shows_cursor:
         painter.setPen(QPen(QColor(CURSOR), 1.2))
         centre = cell.point(content.cursor_mm)
         for direction in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
-            painter.drawLine(centre + direction * 4, centre + direction * 13)
+            painter.drawLine(centre + direction * 3, centre + direction * min(13, rect.width() / 11))
     painter.restore()
     panel.draw_frame(painter, rect)
-    if is_marked and grid.oriented and min(rect.width(), rect.height()) > 50:
+    if is_marked and grid.oriented and rect.width() >= _LEAST_PX_FOR_MARKS and rect.height() > 50:
         places = (
             Align.AlignLeft,
             Align.AlignRight,

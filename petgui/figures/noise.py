@@ -12,8 +12,9 @@ from PySide6.QtGui import QPainter
 
 from petgui.figures import panel
 from petgui.figures.layers import Layer, units_text
-from petgui.figures.panel import Panel, Table
+from petgui.figures.panel import Panel
 from petgui.figures.style import RULE, number, position_text
+from petgui.figures.table_text import Table
 from petgui.model.volume import Position
 from petgui.study.voxel import REACH_VOXELS, VoxelNoise, voxel_noise
 
@@ -27,9 +28,9 @@ class NoiseContent:
 def noise_at(layers: Sequence[Layer], position_mm: Position | None) -> NoiseContent:
     """Reads the study."""
     found = [
-        (layer, voxel_noise(layer.run, position_mm, blocks=layer.blocks))
+        (layer, voxel_noise(layer.source.run, position_mm, blocks=layer.source.blocks))
         for layer in layers
-        if layer.run and position_mm
+        if layer.source and position_mm
     ]
     message = "This appears as soon as a run has replicates."
     if any(layer.replicates > 1 for layer, _ in found):
@@ -76,20 +77,22 @@ class _NoisePanel(Panel[NoiseContent]):
             panel.draw_paragraph(painter, self.rect().adjusted(20, 0, -20, 0), content.empty_message)
 
 
-def _densities(content: NoiseContent) -> tuple[NDArray[np.float64], list[NDArray[np.float64]]]:
-    """Common bin edges, and each run's density."""
-    samples = [noise.values.astype(float) for _, noise in content.voxels]
-    low, high = min(map(np.min, samples)), max(map(np.max, samples))
+def densities(
+    samples: Sequence[NDArray[np.float32]], tail: float = 0
+) -> tuple[NDArray[np.float64], list[NDArray[np.float64]]]:
+    """Common bin edges, and each sample's density. The bins leave out this share of each tail."""
+    ends = [np.sort(values)[[cut := int(tail * len(values)), -1 - cut]].tolist() for values in samples]
+    low, high = min(end[0] for end in ends), max(end[1] for end in ends)
     if high - low <= 1e-6 * abs(high) + 1e-30:  # all replicates agree
         low, high = low - 0.5 * (abs(low) or 1), high + 0.5 * (abs(high) or 1)
-    edges = np.linspace(low, high, int(np.clip(1.5 * np.sqrt(min(map(len, samples))), 9, 60)) + 1)
-    return edges, [np.histogram(values, edges, density=True)[0] for values in samples]
+    edges = np.linspace(low, high, int(np.clip(1.5 * np.sqrt(min(map(len, samples))), 9, 45)) + 1)
+    return edges, [np.histogram(values, edges)[0] / (len(values) * (edges[1] - edges[0])) for values in samples]
 
 
 class PdfPanel(_NoisePanel):
     def __init__(self) -> None:
         super().__init__()
-        self.plots = [panel.plain_plot(self, "Voxel value", "Probability density")]
+        self.plots = [panel.plain_plot(self, "Voxel value", "Density")]
 
     def key(self, content: NoiseContent) -> list[tuple[str, str]]:
         entries = []
@@ -107,16 +110,14 @@ class PdfPanel(_NoisePanel):
         return f"Mean ± SD{' (SNP unscaled)' * is_scaled} and estimate (dashed) at {where}."
 
     def plot(self, content: NoiseContent) -> None:
-        (plot,), (edges, densities) = self.plots, _densities(content)
+        (plot,), (edges, heights) = self.plots, densities([noise.values for _, noise in content.voxels])
         top, lines, reach = (
-            1.08 * max(map(np.max, densities)),
-            panel.curves(plot, 2 * len(densities)),
+            1.08 * max(map(np.max, heights)),
+            panel.curves(plot, 2 * len(heights)),
             list(edges[[0, -1]]),
         )
-        for (layer, noise), density, steps, mark in zip(
-            content.voxels, densities, lines[::2], lines[1::2], strict=True
-        ):
-            pen, brush = pg.mkPen(layer.colour, width=1.5), panel.tinted(layer.colour, 34)
+        for (layer, noise), density, steps, mark in zip(content.voxels, heights, lines[::2], lines[1::2], strict=True):
+            pen, brush = pg.mkPen(layer.colour, width=1.5), panel.tinted(layer.colour, 34) if len(heights) < 4 else None
             steps.setData(edges.repeat(2), np.pad(density.repeat(2), 1), pen=pen, fillLevel=0, brush=brush)
             reach.append(float(layer.maps["estimate"][layer.grid.nearest_index(noise.position_mm)]))
             mark.setData(
@@ -129,8 +130,8 @@ class PdfPanel(_NoisePanel):
     def table(self) -> Table:
         rows: Table = [["run", "bin_low", "bin_high", "density"]]
         if self.content and self.content.voxels:
-            edges, densities = _densities(self.content)
-            for (layer, _), density in zip(self.content.voxels, densities, strict=True):
+            edges, heights = densities([noise.values for _, noise in self.content.voxels])
+            for (layer, _), density in zip(self.content.voxels, heights, strict=True):
                 rows += [
                     [layer.label, *numbers] for numbers in np.column_stack([edges[:-1], edges[1:], density]).tolist()
                 ]

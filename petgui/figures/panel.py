@@ -5,6 +5,7 @@ Users' text is only ever painted as plain text: pyqtgraph's own labels would rea
 
 import math
 from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -14,13 +15,14 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 
 from petgui.figures.style import INK, MUTED, RULE, colour_table, font, number
+from petgui.figures.table_text import Table
 
 Content = TypeVar("Content")
-Table = list[list[Any]]  # the first row holds the headings
 
 Align = Qt.AlignmentFlag
 COLOUR_BAR_WIDTH_PX = 12
 LINE_PX = 17
+_ONE_LINE = Align.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -71,14 +73,17 @@ def draw_text(
     """One line, shortened if it does not fit."""
     painter.setFont(font(size_px, is_bold))
     painter.setPen(QColor(colour))
-    fitting = QFontMetricsF(painter.font()).elidedText(text, Qt.TextElideMode.ElideRight, rect.width() + 1)
-    painter.drawText(rect, align | Align.AlignVCenter | Qt.TextFlag.TextDontClip, fitting)
+    if text_width(text, size_px, is_bold) > rect.width() + 1:
+        text = QFontMetricsF(painter.font()).elidedText(text, Qt.TextElideMode.ElideRight, rect.width() + 1)
+    painter.drawText(rect, align.value | _ONE_LINE, text)
 
 
+@lru_cache(512)
 def text_width(text: str, size_px: int = 12, is_bold: bool = False) -> float:
     return QFontMetricsF(font(size_px, is_bold)).horizontalAdvance(text)
 
 
+@lru_cache(64)
 def paragraph_height(text: str, width_px: float) -> float:
     return QFontMetricsF(font(11)).boundingRect(QRectF(0, 0, width_px, 0), Qt.TextFlag.TextWordWrap, text).height()
 
@@ -109,6 +114,14 @@ def draw_dot(painter: QPainter, centre: QPointF, colour: str) -> None:
     painter.restore()
 
 
+def draw_name(painter: QPainter, rect: QRectF, text: str, colour: str) -> None:
+    """Centred, after a dot of its colour."""
+    width = min(text_width(text, is_bold=True), rect.width() - 14)
+    left = rect.center().x() - (width + 13) / 2
+    draw_dot(painter, QPointF(left + 4, rect.center().y()), colour)
+    draw_text(painter, QRectF(left + 13, rect.top(), width, rect.height()), text, Align.AlignLeft, is_bold=True)
+
+
 def key_places(entries: Sequence[tuple[str, str]], width_px: float) -> list[QRectF]:
     """A legend of (text, colour) that flows over as many lines as it needs."""
     places, left, top = [], 0.0, 0.0
@@ -134,11 +147,14 @@ def draw_key(painter: QPainter, rect: QRectF, entries: Sequence[tuple[str, str]]
 
 def coloured(values: NDArray[Any], levels: tuple[float, float], colour_map: str) -> QImage:
     """NaN is drawn as the lowest level."""
-    scaled = (np.nan_to_num(values, nan=levels[0]) - levels[0]) * (255 / (levels[1] - levels[0]))
-    steps = np.ascontiguousarray(np.clip(scaled + 0.5, 0, 255), np.uint8)
-    image = QImage(steps.data, steps.shape[1], steps.shape[0], steps.shape[1], QImage.Format.Format_Indexed8)
-    image.setColorTable(colour_table(colour_map))
-    return image.convertToFormat(QImage.Format.Format_RGB32)
+    steps = np.fmax((values - levels[0]) * (255 / (levels[1] - levels[0])) + 0.5, 0).clip(max=255).astype(np.uint8)
+    pixels = np.ascontiguousarray(colour_table(colour_map).take(steps))
+    return QImage(pixels.data, pixels.shape[1], len(pixels), 4 * pixels.shape[1], QImage.Format.Format_RGB32).copy()
+
+
+@cache
+def _colour_strip(colour_map: str) -> QImage:
+    return coloured(np.linspace(1, 0, 256)[:, None], (0, 1), colour_map)
 
 
 def draw_frame(painter: QPainter, rect: QRectF) -> None:
@@ -156,7 +172,7 @@ def round_step(least: float) -> float:
 def draw_colour_bar(painter: QPainter, rect: QRectF, levels: tuple[float, float], colour_map: str, title: str) -> None:
     """The bar at the left of `rect`, then its ticks, then its title."""
     bar = QRectF(rect.left(), rect.top(), COLOUR_BAR_WIDTH_PX, rect.height())
-    painter.drawImage(bar, coloured(np.linspace(1, 0, 256)[:, None], (0, 1), colour_map))
+    painter.drawImage(bar, _colour_strip(colour_map))
     draw_frame(painter, bar)
     exponent = math.floor(math.log10(max(map(abs, levels))))
     exponent *= not -2 <= exponent <= 3
@@ -176,13 +192,19 @@ def draw_colour_bar(painter: QPainter, rect: QRectF, levels: tuple[float, float]
 
 class _Axis(pg.AxisItem):  # type: ignore[misc]
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
-        return [number(0 if abs(value) < 1e-6 * spacing else value, 5) for value in values]
+        """All in one notation."""
+        ticks, largest = [value * (abs(value) > 1e-6 * spacing) for value in values], max(map(abs, self.range))
+        if 1e-3 <= largest < 1e6:
+            return [number(tick, 4) for tick in ticks]
+        exponent = math.floor(math.log10(largest or 1))
+        return [f"{number(tick / 10.0**exponent)}e{number(exponent)}" if tick else "0" for tick in ticks]
 
 
 def plain_plot(parent: Panel[Any], x_title: str, y_title: str | None) -> Any:
     """A plot without pyqtgraph's menus and buttons. Its titles are HTML, so they must be our own words."""
     axes = {side: _Axis(side, pen=MUTED, textPen=INK) for side in ("left", "bottom")}
-    plot = pg.PlotItem(parent, axisItems=axes, enableMenu=False)
+    plot = pg.PlotItem(axisItems=axes, enableMenu=False)
+    plot.setParentItem(parent)  # only now, or it would not notice a scene that the parent is in already
     plot.hideButtons()
     plot.setMouseEnabled(False, False)
     plot.disableAutoRange()
@@ -194,7 +216,7 @@ def plain_plot(parent: Panel[Any], x_title: str, y_title: str | None) -> Any:
         axis.setLabel(title)
     axes["left"].setWidth(62 if y_title else 4)
     axes["left"].setStyle(showValues=bool(y_title))
-    axes["bottom"].setHeight(38)
+    axes["bottom"].setHeight(33)
     return plot
 
 

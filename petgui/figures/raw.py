@@ -10,8 +10,9 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from petgui.figures import panel
-from petgui.figures.panel import Panel, Table
+from petgui.figures.panel import Panel
 from petgui.figures.style import CURSOR, colour_table, run_colour
+from petgui.figures.table_text import Table
 from petgui.study.overview import Overview
 
 
@@ -58,7 +59,7 @@ class SinogramPanel(_RawPanel):
             return
         sinogram = overview.summed_over_planes if content.plane is None else overview.rebinned[content.plane]
         self._shown, layout = [sinogram, overview.summed_over_views], overview.layout
-        table = np.array([QColor(rgb).getRgb() for rgb in colour_table(content.colour_map)], np.uint8)
+        table = np.array([QColor(rgb).getRgb() for rgb in colour_table(content.colour_map).tolist()], np.uint8)
         ranges = [(0, 180), (0.5, layout.planes + 0.5)]
         for plot, image, values, (top, bottom) in zip(self.plots, self._images, self._shown, ranges, strict=True):
             image.setImage(values, levels=_levels(values), lut=table)

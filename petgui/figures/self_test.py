@@ -9,7 +9,7 @@ from PySide6.QtGui import QImage
 
 from petgui.compute.workers import Workers
 from petgui.figures.export import panel_image
-from petgui.figures.layers import View, image_layer
+from petgui.figures.layers import image_layer
 from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.settings import ExportSettings
 from petgui.formats.loading import load
@@ -25,6 +25,7 @@ from petgui.study.description import describe
 from petgui.study.folder import Study
 from petgui.study.inputs import as_scan
 from petgui.study.reconstruction import Terms, reconstruct
+from petgui.study.view import View
 
 _COUNTS = 1_000_000
 _QUICK: dict[str, Any] = {"max_ring_difference": 10, "iterations": 2, "subsets": 4, "filter_mm": 3}

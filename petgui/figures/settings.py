@@ -1,14 +1,10 @@
 """How a figure is written. This module is free of Qt, so that commands can load it quickly."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
-from petgui.model.settings import Settings, ThreeNumbers
-
-
-def _names(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+from petgui.model.settings import Names, Settings, ThreeNumbers
 
 
 class ExportSettings(Settings):
@@ -17,9 +13,12 @@ class ExportSettings(Settings):
 
 
 class FigureSettings(ExportSettings):
-    runs: Annotated[tuple[str, ...], BeforeValidator(_names)] | None = Field(
-        default=None, title="Runs", description="NAME,NAME: the runs to draw. By default all."
+    runs: Names | None = Field(
+        default=None,
+        title="Runs",
+        description="NAME,NAME: the runs to draw. By default all of one group.",
     )
+    group: str | None = Field(default=None, title="Group", description="Of runs, such as FBP3D in a reproduction.")
     at: Annotated[tuple[float, float, float], ThreeNumbers] | None = Field(
         default=None,
         title="Position (mm)",

@@ -7,11 +7,12 @@ from importlib import resources
 
 import numpy as np
 import pyqtgraph as pg
+from numpy.typing import NDArray
 from PySide6.QtGui import QColor, QFont, QFontDatabase
 from PySide6.QtWidgets import QApplication
 
 INK, MUTED, RULE, ACCENT = "#1c2430", "#5f6b7c", "#d5dae2", "#0b6bcb"
-CURSOR = "#e8850c"
+CURSOR, REGION = "#e8850c", "#00b8a9"
 # Okabe and Ito's palette, then Tol's: all stay distinct for colour-blind readers.
 _RUN_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933"]
 COLOUR_MAPS = {"inverse-grey": "Inverse grey", "grey": "Grey", "inferno": "Inferno", "viridis": "Viridis"}
@@ -38,6 +39,7 @@ def _platform_arguments() -> list[str]:
     return ["-platform", "offscreen"] if sys.platform == "linux" and "QT_QPA_PLATFORM" not in os.environ else []
 
 
+@cache
 def font(size_px: int = 12, is_bold: bool = False) -> QFont:
     """In pixels, so that text keeps its size against the plots on any device."""
     chosen = QFont("Inter", weight=QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
@@ -47,13 +49,13 @@ def font(size_px: int = 12, is_bold: bool = False) -> QFont:
 
 
 @cache
-def colour_table(name: str) -> list[int]:
+def colour_table(name: str) -> NDArray[np.uint32]:
     """256 colours, as a QImage takes them."""
     if name.endswith("grey"):
         table = np.repeat(np.arange(256)[:, None], 3, axis=1)[:: -1 if name.startswith("inverse") else 1]
     else:
         table = pg.colormap.get(name).getLookupTable(nPts=256, alpha=False)
-    return [QColor(*rgb).rgb() for rgb in table.tolist()]
+    return np.array([QColor(*rgb).rgb() for rgb in table.tolist()], np.uint32)
 
 
 def number(value: float, digits: int = 3) -> str:
@@ -61,10 +63,7 @@ def number(value: float, digits: int = 3) -> str:
     return text.replace("e-0", "e-").replace("e+0", "e").replace("-", "−")
 
 
-def position_text(position_mm: tuple[float, float, float]) -> str:
-    return (
-        "  ".join(
-            f"{axis} {round(mm, 1) + 0.0:.1f}".replace("-", "−") for axis, mm in zip("xyz", position_mm, strict=True)
-        )
-        + " mm"
-    )
+def position_text(position_mm: tuple[float, float, float], axes: int = 3) -> str:
+    """It is never broken across lines."""
+    parts = [f"{axis} {round(mm, 1) + 0.0:.1f}" for axis, mm in zip("xyz", position_mm, strict=True)]
+    return f"{'  '.join(parts[:axes])} mm".replace("-", "−\N{WORD JOINER}").replace(" ", "\N{NO-BREAK SPACE}")

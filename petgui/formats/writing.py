@@ -3,7 +3,8 @@
 import errno
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 
@@ -58,3 +59,17 @@ def check_outputs(paths: Iterable[Path], sources: Iterable[Path], overwrite: boo
             raise InputError(f"{path.name} is one of the inputs, and inputs are never written to. Choose another name")
         if path.exists() and not overwrite:
             raise InputError(f"{path.name} exists already. Choose another name, or ask to overwrite it (--overwrite)")
+
+
+def check_free_space(folder: Path, needed_bytes: int, what: str) -> None:
+    free_bytes = shutil.disk_usage(next(path for path in (folder, *folder.resolve().parents) if path.exists())).free
+    if needed_bytes > free_bytes:
+        raise InputError(
+            f"The disk is too full for {what}: {needed_bytes / 1e6:,.0f} MB are needed, and {free_bytes / 1e6:,.0f} MB "
+            "are free. Free some space, or keep less"
+        )
+
+
+def check_ending(path: Path, endings: Collection[str]) -> None:
+    if path.suffix.lower() not in endings:
+        raise InputError(f"{path.name}: the name must end in {' or '.join(endings)}")

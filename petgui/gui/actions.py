@@ -1,17 +1,17 @@
 """What the user can ask for. Each action asks its questions, then hands one API call to a worker."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from PySide6.QtWidgets import QInputDialog, QLineEdit, QMessageBox, QWidget
 
 from petgui import __version__, api
 from petgui.compute.workers import Workers
-from petgui.figures.layers import Layer
 from petgui.figures.self_test import check_computing, check_drawing
 from petgui.formats.loading import Data
 from petgui.formats.saving import WRITERS
 from petgui.gui import dialogs
+from petgui.gui.comparing_actions import ComparingActions
 from petgui.gui.form import choice_box
 from petgui.gui.items import Found, ImageItem, ScanItem, scan_items
 from petgui.gui.session import Session
@@ -29,6 +29,7 @@ from petgui.study.images import store_image
 from petgui.study.reconstruction import Terms, reconstruct
 from petgui.study.run import MAPS, Run
 
+REGION_KEY = "region:"  # and its name
 NOT_A_DEVICE = "petgui is research software. It is not a medical device."
 
 
@@ -39,17 +40,7 @@ def _file_types(for_scans: bool) -> dict[str, str]:
 class Actions:
     def __init__(self, session: Session, window: QWidget) -> None:
         self._session, self._window = session, window
-        self._undo: list[Callable[[], object]] = []
-        session.study_changed.connect(self._undo.clear)
-
-    def _compute(
-        self, title: str, work: Callable[[Workers], object], on_done: Callable[..., object] = lambda result: None
-    ) -> None:
-        def with_workers(progress: Progress) -> object:
-            with Workers(progress) as workers:
-                return work(workers)
-
-        self._session.computing.add(title, with_workers, on_done)
+        self.comparing = ComparingActions(session, window)
 
     def open_files(self) -> None:
         self._session.open_paths(dialogs.ask_files(self._window, "Open scans or images"))
@@ -60,7 +51,7 @@ class Actions:
     def open_example(self) -> None:
         if self._session.attempt(lambda: self._session.open_study(example_study())):
             study = self._session.ensure_study()
-            self._compute("The rods example", lambda workers: run_example(study, workers))
+            self._session.compute("The rods example", lambda workers: run_example(study, workers))
             self._session.images_shown.emit()
 
     def move_study(self) -> None:
@@ -84,7 +75,8 @@ class Actions:
 
     def run(self, scans: Sequence[Scan], name: str, settings: api.BootstrapSettings, like: Grid | None) -> None:
         study = self._session.ensure_study()
-        self._compute(name, lambda workers: bootstrap(scans, study, name, settings, workers, like))
+        self._session.compute(name, lambda workers: bootstrap(scans, study, name, settings, workers, like))
+        self._session.change_view(group=None)
         self._session.images_shown.emit()
 
     def reconstruct(self, item: ScanItem, settings: api.ReconSettings, like: Grid | None) -> None:
@@ -103,11 +95,11 @@ class Actions:
             )
             return Found(images=[ImageItem.of(record, image)])
 
-        self._compute(name, work, self._session.add)
+        self._session.compute(name, work, self._session.add)
 
     def extend(self, run: Run, replicates: int, keep_slices: tuple[int, int] | None) -> None:
         study = self._session.ensure_study()
-        self._compute(run.label, lambda workers: extend(study, run, replicates, keep_slices, workers))
+        self._session.compute(run.label, lambda workers: extend(study, run, replicates, keep_slices, workers))
 
     def resume(self, run: Run) -> None:
         self.extend(run, run.record.settings["replicates"], run.record.settings["keep_slices"])
@@ -134,30 +126,35 @@ class Actions:
             self._session.attempt(lambda: self._session.ensure_study().rename_run(run, name))
 
     def delete(self, key: str) -> None:
-        """A run, a scan or an image. It can be undone until the study is closed."""
+        """A run, a scan, an image or a region. It can be undone until the study is closed."""
         session, study = self._session, self._session.ensure_study()
         run = next((layer.run for layer in session.runs if layer.key == key), None)
-        if run is None:
+        if key.startswith(REGION_KEY):
+            session.remember_regions()
+            session.set_regions(
+                [each for each in session.regions if REGION_KEY + each.name != key], session.view.region
+            )
+        elif run is None:
             found = Found(
                 [session.scans[key]] if key in session.scans else [],
                 [session.images[key]] if key in session.images else [],
             )
             session.remove(key)
-            self._undo.append(lambda: session.add(found))
+            self._session.undo_steps.append(lambda: session.add(found))
         elif self._is_free(run) and session.attempt(lambda: study.delete_run(run)):
-            self._undo.append(lambda: study.restore_run(run))
+            self._session.undo_steps.append(lambda: study.restore_run(run))
 
     def undo(self) -> None:
-        if self._undo and self._session.attempt(self._undo[-1]):
-            self._undo.pop()
+        if self._session.undo_steps and self._session.attempt(self._session.undo_steps[-1]):
+            self._session.undo_steps.pop()
 
-    def export_map(self, layer: Layer, name: str) -> None:
+    def export_map(self, run: Run, name: str) -> None:
         study = self._session.ensure_study()
         if output := dialogs.ask_output(
-            self._window, f"Export: {MAPS[name]}", f"{layer.label} {name}", _file_types(False)
+            self._window, f"Export: {MAPS[name]}", f"{run.label} {name}", _file_types(False)
         ):
             self._session.reading.add(
-                "Exporting", lambda progress: api.export(study, layer.label, name, output[0], overwrite=output[1])
+                "Exporting", lambda progress: api.export(study, run.label, name, output[0], overwrite=output[1])
             )
 
     def convert(self, data: Data) -> None:
@@ -231,7 +228,7 @@ class Actions:
             ]
             QMessageBox.information(self._window, "Self-test", "\n".join(lines))
 
-        self._compute("Self-test", check_computing, report)
+        self._session.compute("Self-test", check_computing, report)
 
     def about(self) -> None:
         QMessageBox.about(

@@ -7,10 +7,11 @@ from typing import Any, Generic
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QSizePolicy, QWidget
 
-from petgui.figures.export import FILE_TYPES, as_csv, panel_image, save_panel
+from petgui.figures.export import file_types, panel_image, save_panel
 from petgui.figures.maps import MapsContent
 from petgui.figures.panel import Canvas, Content
 from petgui.figures.settings import ExportSettings
+from petgui.figures.table_text import as_csv
 from petgui.formats.writing import check_outputs
 from petgui.gui import dialogs
 from petgui.gui.session import Session
@@ -61,7 +62,7 @@ class Card(Box, Generic[Content]):
         settings = dialogs.ask_settings(
             self, "Save figure", ExportSettings, values=local.recall("export", {}), explanation=explanation
         )
-        if settings and (output := dialogs.ask_output(self, "Save figure", self._title, FILE_TYPES)):
+        if settings and (output := dialogs.ask_output(self, "Save figure", self._title, file_types(type(self.panel)))):
             local.remember("export", {}, lambda old: settings.model_dump())
             self._session.attempt(lambda: self.save(*output, settings))
 

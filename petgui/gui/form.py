@@ -1,7 +1,7 @@
 """A form made from a settings model, which also parses and checks what is typed."""
 
 import html
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import Signal
@@ -24,8 +24,18 @@ def choice_box(titles: Mapping[str, str], tip: str) -> QComboBox:
     return box
 
 
-def add_field(layout: QFormLayout, title: str, field: QWidget) -> None:
-    """Choices have long names, so they get a line of their own."""
+def show_choices(box: QComboBox, titles: Mapping[str, str], chosen: str | None) -> None:
+    """Leaves the list alone if it is the same, since it may be open."""
+    if list(titles.items()) != [(box.itemData(index), box.itemText(index)) for index in range(box.count())]:
+        box.clear()
+        for key, title in titles.items():
+            box.addItem(title, key)
+    if box.currentData() != chosen:
+        box.setCurrentIndex(max(box.findData(chosen), 0))
+
+
+def add_field(layout: QFormLayout, title: str, field: QWidget) -> QWidget:
+    """Returns its caption. Choices have long names, so they get a line of their own."""
     caption = label(title)
     caption.setToolTip(field.toolTip())
     field.setAccessibleName(title)
@@ -34,6 +44,7 @@ def add_field(layout: QFormLayout, title: str, field: QWidget) -> None:
         layout.addRow(field)
     else:
         layout.addRow(caption, field)
+    return caption
 
 
 class Fields(QWidget):
@@ -47,6 +58,7 @@ class Fields(QWidget):
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setVerticalSpacing(5)
         self.inputs: dict[str, QLineEdit | QComboBox] = {}
+        self._captions: dict[str, QWidget] = {}
         for name in names:
             field = model.model_fields[name]
             tip = f"<p>{html.escape(field.description or '')}</p>"
@@ -63,7 +75,14 @@ class Fields(QWidget):
                     placeholderText="auto" if field.default is None else as_text(field.default),
                 )
                 edit.textChanged.connect(self.changed)
-            add_field(self.rows, field.title or name, self.inputs[name])
+            self._captions[name] = add_field(self.rows, field.title or name, self.inputs[name])
+
+    def hide_only(self, names: Collection[str]) -> None:
+        for name, widget in self.inputs.items():
+            if widget.isEnabled() == (name in names):
+                widget.setEnabled(name not in names)
+                for part in (widget, self._captions[name]):
+                    self.rows.setRowVisible(part, name not in names)
 
 
 class Form(Generic[AnySettings]):
@@ -78,6 +97,7 @@ class Form(Generic[AnySettings]):
         texts = {
             name: widget.currentData() if isinstance(widget, QComboBox) else widget.text().strip()
             for name, widget in self.inputs.items()
+            if widget.isEnabled()
         }
         return self._model(**{name: text for name, text in texts.items() if text})
 

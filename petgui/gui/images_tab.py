@@ -1,17 +1,20 @@
 """The linked views: maps above, and the noise at their cursor below."""
 
+from functools import partial
+
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QSplitter, QWidget
+from PySide6.QtWidgets import QComboBox, QMenu, QPushButton, QSplitter, QWidget
 
 from petgui.figures.maps import PLANES, MapsContent
 from petgui.figures.noise import CovariancePanel, NoiseContent, PdfPanel, noise_at
 from petgui.figures.panel import Canvas
 from petgui.figures.style import COLOUR_MAPS
 from petgui.gui.card import Card
-from petgui.gui.form import choice_box
+from petgui.gui.form import choice_box, show_choices
 from petgui.gui.map_canvas import MapCanvas
 from petgui.gui.session import Session
-from petgui.gui.theme import Banner, Chips, column
+from petgui.gui.theme import Banner, Chips, column, configured
+from petgui.model.region import SHAPES
 from petgui.study.run import MAPS
 
 
@@ -25,6 +28,25 @@ def split(orientation: Qt.Orientation, parts: dict[QWidget, int]) -> QSplitter:
     return splitter
 
 
+class GroupBox(QComboBox):
+    """Chooses whose runs are drawn. It is hidden while the ticked runs are of one group."""
+
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.setToolTip("The group of runs that is drawn")
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setMaximumWidth(130)
+        self.activated.connect(lambda: session.change_view(group=self.currentData() or None))
+        for signal in (session.items_changed, session.view_changed):
+            signal.connect(self._follow)
+
+    def _follow(self) -> None:
+        titles = {layer.group or "": layer.group or "Other runs" for layer in self._session.ticked_runs()}
+        show_choices(self, titles, next((layer.group for layer in self._session.visible_layers()), None) or "")
+        self.setVisible(len(titles) > 1)
+
+
 class ImagesTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
@@ -34,7 +56,16 @@ class ImagesTab(QWidget):
         self.map_chips = Chips(MAPS, "Show or hide this map")
         self.planes = choice_box(PLANES, "The plane in which runs are compared")
         self.colour_maps = choice_box(COLOUR_MAPS, "The colours of the maps")
-        self.maps = Card(session, "Maps", self.canvas, self.map_chips, self.planes, self.colour_maps, shows_title=False)
+        self._draw, shapes = (
+            configured(QPushButton(), objectName="link", toolTip="Choose a shape, then drag"),
+            QMenu(self),
+        )
+        for shape, title in SHAPES.items():
+            shapes.addAction(title, partial(self.canvas.choose_tool, shape))
+        self._draw.clicked.connect(lambda: shapes.popup(self._draw.mapToGlobal(self._draw.rect().bottomLeft())))
+        self.canvas.tool_changed.connect(self.follow)
+        tools = self.map_chips, GroupBox(session), self.planes, self.colour_maps, self._draw
+        self.maps = Card(session, "Maps", self.canvas, *tools, shows_title=False)
         self.pdf = Card(session, "Distribution at the cursor", Canvas(PdfPanel()))
         self.covariance = Card(session, "Covariance with neighbours", Canvas(CovariancePanel()))
         self._noise_cards = split(Qt.Orientation.Horizontal, {self.pdf: 9, self.covariance: 11})
@@ -67,7 +98,10 @@ class ImagesTab(QWidget):
         if (layers, cursor_mm) != self._probed:
             self._probed = layers, cursor_mm
             self._session.probing.request(lambda: noise_at(layers, cursor_mm))
-        self.maps.panel.show_content(MapsContent(layers, view, self._empty_message()))
+        self.maps.panel.show_content(
+            MapsContent(layers, view, self._empty_message(), True, self._session.region(), self._session.reference())
+        )
+        self._draw.setText("Now drag" if self.canvas.tool else "Region")
         self.map_chips.show_checked(view.maps)
         only_images = bool(layers) and not any(layer.run for layer in layers)
         for widget in (self.map_chips, self._noise_cards):
@@ -80,7 +114,9 @@ class ImagesTab(QWidget):
             for note in layer.notes:
                 labels_by_note.setdefault(note, []).append(layer.label)
         self.notes.say(
-            "\n".join(f"{', '.join(labels)}: " * (len(layers) > 1) + note for note, labels in labels_by_note.items())
+            "\n".join(
+                f"{', '.join(labels)}: " * (len(labels) < len(layers)) + note for note, labels in labels_by_note.items()
+            )
         )
 
     def _show_noise(self, content: NoiseContent) -> None:

@@ -13,7 +13,7 @@ from petgui.model.scan import Scan
 from petgui.model.volume import Grid, Series, Volume
 from petgui.study.folder import Study
 from petgui.study.images import ImageRecord, refer_to_image, reopen_image
-from petgui.study.inputs import as_scan, known_places, record_inputs, reopen_one
+from petgui.study.inputs import Finder, as_scan, record_inputs
 from petgui.study.run import InputRecord, Run
 
 
@@ -87,10 +87,10 @@ def open_files(paths: Sequence[Path], progress: Progress) -> Found:
 
 
 def reopen_scans(records: Iterable[InputRecord]) -> list[ScanItem]:
-    places, items = known_places(), []
+    finder, items = Finder(), []
     for record in records:
         try:
-            items.append(ScanItem(record, as_scan(reopen_one(record, places))))
+            items.append(ScanItem(record, as_scan(finder.open(record))))
         except InputError as error:
             items.append(ScanItem(record, None, f"{error}."))
     return items

@@ -1,22 +1,28 @@
 """The form for the next run, with what it will cost."""
 
+from typing import cast
+
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QLineEdit, QScrollArea, QSlider
+from PySide6.QtWidgets import QComboBox, QLineEdit, QScrollArea, QSlider
 
 from petgui.compute.workers import thread_count
 from petgui.figures.style import number
 from petgui.formats.scanners import built_in_scanners
 from petgui.gui.actions import Actions
-from petgui.gui.form import Form, add_field, choice_box
+from petgui.gui.form import Form, add_field, choice_box, show_choices
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, configured, label
 from petgui.model.errors import InputError, SettingError
 from petgui.model.scan import Scan
 from petgui.model.volume import Grid
-from petgui.study.bootstrap_settings import BootstrapSettings, usual_label
+from petgui.recon.settings import idle_settings
+from petgui.study import method_check
+from petgui.study.bootstrap_settings import BootstrapSettings
+from petgui.study.folder import unused_name
 from petgui.study.overview import Forecast, forecast
+from petgui.study.resampling_settings import usual_label
 
-_MAIN = ["resample", "replicates", "method", "iterations", "subsets", "filter_mm"]
+_MAIN = ["resample", "replicates", "method", "iterations", "subsets", "window", "cutoff", "filter_mm"]
 _TYPING_PAUSE_MS = 120
 
 
@@ -62,6 +68,9 @@ class RunPanel(Box):
         self.once_button = button(
             "Reconstruct once", self.reconstruct, tip="One image of the first ticked scan, without replicates"
         )
+        self.check_button = button(
+            "Check the methods on my data…", self.check_methods, tip="Which resampling can be trusted on this scan"
+        )
         fields = Box(
             "side",
             column(
@@ -73,7 +82,15 @@ class RunPanel(Box):
         )
         scroll.setWidget(fields)
         footer = column(
-            self.cost, self.detail, self.slab, self.caution, self.problem, self.run_button, self.once_button, margin=12
+            self.cost,
+            self.detail,
+            self.slab,
+            self.caution,
+            self.problem,
+            self.run_button,
+            self.once_button,
+            self.check_button,
+            margin=12,
         )
         self.setLayout(column(scroll, footer, spacing=0))
         self.setFixedWidth(286)
@@ -113,7 +130,7 @@ class RunPanel(Box):
 
     def _grids(self) -> dict[str, tuple[str, Grid]]:
         session = self._session
-        grids = {layer.key: (layer.label, layer.run.record.grid) for layer in session.runs if layer.run}
+        grids = {layer.key: (layer.run.label, layer.run.record.grid) for layer in session.runs if layer.run}
         return grids | {key: (item.label, item.grid) for key, item in session.images.items() if item.grid}
 
     def _like(self) -> Grid | None:
@@ -126,13 +143,13 @@ class RunPanel(Box):
         return [item.scan for item in items if item.scan]
 
     def _unused_name(self, name: str) -> str:
-        taken = {layer.label for layer in self._session.runs} | {job.title for job in self._session.computing.jobs}
-        return next(
-            each for each in (f"{name} ({n})" if n > 1 else name for n in range(1, len(taken) + 2)) if each not in taken
-        )
+        labels = [layer.run.label for layer in self._session.runs if layer.run]
+        return unused_name(name, labels + [job.title for job in self._session.computing.jobs])
 
     def follow(self) -> None:
-        self._list_grids()
+        grids = {"": "As set above"} | {key: f"Like {name}" for key, (name, _) in self._grids().items()}
+        show_choices(self.like, grids, self.like.currentData())
+        self.form.groups[0].hide_only(idle_settings(cast(QComboBox, self.form.inputs["method"]).currentData()))
         items, self.forecast, error, waiting = self._session.chosen_items(), None, None, ""
         overview, notes = self._session.overview_of(items[0]) if items else (None, [])
         try:
@@ -159,19 +176,11 @@ class RunPanel(Box):
         self.data.setText(f"From {items[0].label}" + f" and {len(items) - 1} more" * (len(items) > 1) if items else "")
         self.problem.setText(self.form.mark(error))
         self.run_button.setEnabled(bool(self.forecast) and not error)
+        self.check_button.setEnabled(self.run_button.isEnabled())
         self.once_button.setEnabled(bool(self.forecast))
         self._show_forecast(self.forecast, len(items), waiting)
         for text in (self.data, self.cost, self.detail, self.caution, self.problem):
             text.setVisible(bool(text.text()))
-
-    def _list_grids(self) -> None:
-        titles = {"": "As set above"} | {key: f"Like {name}" for key, (name, _) in self._grids().items()}
-        if list(titles.items()) != [(self.like.itemData(i), self.like.itemText(i)) for i in range(self.like.count())]:
-            chosen = self.like.currentData()
-            self.like.clear()
-            for key, title in titles.items():
-                self.like.addItem(title, key)
-            self.like.setCurrentIndex(max(self.like.findData(chosen), 0))
 
     def _show_forecast(self, found: Forecast | None, scans: int, waiting: str) -> None:
         self.caution.setText(found.warning or "" if found else "")
@@ -187,7 +196,9 @@ class RunPanel(Box):
             "voxel_mm": grid.spacing_mm_zyx[2],
             "keep_slices": (planes.start + 1, planes.stop),
         }
-        self.form.show_defaults(found.settings.model_dump() | defaults | {"frame": "whole scan"})
+        self.form.show_defaults(
+            found.settings.model_dump() | defaults | {"frame": "whole scan", "pieces": found.settings.pieces or "uncut"}
+        )
         self.name.setPlaceholderText(self._unused_name(usual_label(found.settings, scans)))
         self.cost.setText(f"About {duration_text(found.cost.seconds)}")
         lines = [
@@ -218,3 +229,20 @@ class RunPanel(Box):
         self.follow()
         if self.forecast:
             self._actions.reconstruct(self._session.chosen_items()[0], self.form.settings(), self._like())
+
+    def check_methods(self) -> None:
+        self.follow()
+        if self.forecast and self.check_button.isEnabled():
+            replicates = method_check.RUNS * method_check.CheckSettings().replicates
+            seconds = self.forecast.cost.seconds * max(replicates / (self.forecast.settings.replicates or 1), 1)
+            self._actions.comparing.check_methods(
+                self._scans()[0], self.form.settings(), self._like(), duration_text(seconds)
+            )
+        else:
+            self._session.failed.emit("A check needs a scan that can be resampled. Open one, and tick it on the left.")
+
+    def export_replicates(self) -> None:
+        if self._session.chosen_items():
+            self._session.attempt(lambda: self._actions.comparing.export_replicates(self._scans()))
+        else:
+            self._session.failed.emit("Tick the scans to resample, on the left.")

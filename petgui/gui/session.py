@@ -8,16 +8,20 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from petgui.figures.layers import Layer, View, cursor_for
+from petgui.compute.workers import Workers
+from petgui.figures.layers import Layer, cursor_for, of_one_group
 from petgui.gui.items import Found, ImageItem, RunNews, RunWatcher, ScanItem, open_files, reopen_listed
 from petgui.gui.jobs import JobQueue, Latest, explain
 from petgui.model.errors import Cancelled, InputError
 from petgui.model.progress import Progress
+from petgui.model.region import Region
 from petgui.model.scan import Scan
 from petgui.study import local
-from petgui.study.bootstrap_settings import geometry_of
-from petgui.study.folder import Study, StudyInUse, is_study
+from petgui.study.comparison_settings import with_reference_first
+from petgui.study.folder import Study, StudyInUse, is_study, unused_name
 from petgui.study.overview import Overview, overview
+from petgui.study.resampling_settings import geometry_of
+from petgui.study.view import View, saved_regions
 
 _WATCH_MS, _SAVE_DELAY_MS = 200, 1000
 _OVERVIEWS_KEPT = 4
@@ -30,14 +34,16 @@ class Session(QObject):
     overview_changed = Signal()
     scan_shown = Signal()
     images_shown = Signal()
+    run_shown = Signal()
+    tests_shown = Signal()
     failed = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         # Files can be opened and looked at while a run computes.
         self.computing, self.reading = JobQueue(self), JobQueue(self)
-        self.probing, self._watching, self._saving = Latest(self), Latest(self), Latest(self)
-        self._lanes = (self.computing, self.reading, self.probing, self._watching, self._saving)
+        self.probing, self.comparing, self._watching, self._saving = (Latest(self) for _ in range(4))
+        self._lanes = (self.computing, self.reading, self.probing, self.comparing, self._watching, self._saving)
         for lane in self._lanes:
             lane.failed.connect(self.failed)
         self._watching.done.connect(self._take_runs)
@@ -53,6 +59,9 @@ class Session(QObject):
         self.study = study
         self.view = View.saved_in(study) if study else View()
         self.runs: list[Layer] = []
+        self.regions: list[Region] = []
+        self.undo_steps: list[Callable[[], object]] = []
+        self._are_regions_changed = False
         self.images: dict[str, ImageItem] = {}
         self.scans: dict[str, ScanItem] = {}  # by hash, as are the lists below
         self.chosen: list[str] = study.get("chosen", []) if study else []
@@ -64,7 +73,17 @@ class Session(QObject):
 
     @property
     def is_idle(self) -> bool:
-        return not (self.computing.jobs or self.reading.jobs or self.probing.is_busy or self._watching.is_busy)
+        is_reading = self.probing.is_busy or self.comparing.is_busy or self._watching.is_busy
+        return not (self.computing.jobs or self.reading.jobs or is_reading)
+
+    def compute(
+        self, title: str, work: Callable[[Workers], object], on_done: Callable[..., object] = lambda result: None
+    ) -> None:
+        def with_workers(progress: Progress) -> object:
+            with Workers(progress) as workers:
+                return work(workers)
+
+        self.computing.add(title, with_workers, on_done)
 
     def open_study(self, study: Study) -> None:
         self.close_study()
@@ -73,6 +92,7 @@ class Session(QObject):
 
     def _adopt(self, study: Study) -> None:
         self._reset(study)
+        self.attempt(lambda: self.regions.extend(saved_regions(study)))
         local.remember_study(study.folder)
         self._watch_timer.start()
         self.watch()
@@ -97,8 +117,8 @@ class Session(QObject):
         """Work is never unsaved: a new study starts in the program's own folder, and can be moved later."""
         if self.study is None:
             name = time.strftime("Study %Y-%m-%d %H.%M")
-            folders = (local.home() / "studies" / f"{name}{f' ({n})' * (n > 1)}.petgui" for n in range(1, 1000))
-            self._adopt(Study.create(next(folder for folder in folders if not folder.exists())))
+            taken = [folder.stem for folder in local.home().glob("studies/*.petgui")]
+            self._adopt(Study.create(local.home() / "studies" / f"{unused_name(name, taken)}.petgui"))
             self._is_listed = True
         assert self.study
         return self.study
@@ -172,9 +192,35 @@ class Session(QObject):
             self.failed.emit("\n".join(news.problems))
         self.items_changed.emit()
 
+    def ticked_runs(self) -> list[Layer]:
+        return [layer for layer in self.runs if layer.key not in self.view.hidden]
+
     def visible_layers(self) -> tuple[Layer, ...]:
-        layers = [*self.runs, *(item.layer for item in self.images.values() if item.layer)]
-        return tuple(layer for layer in layers if layer.key not in self.view.hidden)
+        images = [item.layer for item in self.images.values() if item.layer and item.layer.key not in self.view.hidden]
+        return of_one_group([*self.ticked_runs(), *images], self.view)
+
+    def reference(self) -> Layer | None:
+        """Among the visible runs, or else the first visible image."""
+        layers = self.visible_layers()
+        runs = {layer.source: layer for layer in layers if layer.source}
+        return runs[with_reference_first(list(runs), self.view)[0]] if runs else next(iter(layers), None)
+
+    def region(self) -> Region | None:
+        return next((region for region in self.regions if region.name == self.view.region), None)
+
+    def remember_regions(self) -> None:
+        """Call before a change that the user may want to undo."""
+        regions, chosen = self.regions, self.view.region
+        self.undo_steps.append(lambda: self.set_regions(regions, chosen))
+
+    def set_regions(self, regions: list[Region], chosen: str | None) -> None:
+        self.regions, self._are_regions_changed = regions, True
+        self.change_view(region=chosen)
+
+    def put_region(self, region: Region, in_place_of: str) -> None:
+        """It becomes the chosen one."""
+        regions = [region if other.name == in_place_of else other for other in self.regions]
+        self.set_regions(regions if region in regions else [*regions, region], region.name)
 
     def cursor_mm(self) -> tuple[float, float, float] | None:
         layers = self.visible_layers()
@@ -223,6 +269,8 @@ class Session(QObject):
     def _saver(self) -> Callable[[], None]:
         study = self.study
         entries: dict[str, Any] = {"view": self.view.model_dump(mode="json"), "chosen": self.chosen}
+        if self._are_regions_changed:
+            entries["regions"] = [region.model_dump(mode="json") for region in self.regions]
         if self._is_listed:
             entries["scans"] = [self.scans[key].record.model_dump() for key in self._opened_scans]
             entries["images"] = [item.record.model_dump() for item in self.images.values()]

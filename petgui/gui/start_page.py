@@ -14,7 +14,7 @@ from petgui.study import local
 
 def _card(title: str, text: str, *parts: QWidget | QBoxLayout | None) -> Box:
     card = Box("card", column(label(title, "heading"), label(text, "muted", wraps=True), *parts, margin=20, spacing=10))
-    card.setFixedWidth(290)
+    card.setFixedWidth(272)
     card.setMinimumHeight(250)
     return card
 
@@ -39,11 +39,19 @@ class StartPage(Box):
             ),
             _card(
                 "Example: three rods",
-                "Simulated microPET scans of the phantom of Lartizien et al. (2010). Two bootstraps stand beside the "
+                "Simulated microPET scans of the phantom of Lartizien et al. (2010). Three bootstraps stand beside the "
                 "truth from repeated scans, and sharpen as you watch.",
                 None,
                 self.example_button,
                 button("Simulate scans…", actions.simulate),
+            ),
+            _card(
+                "Example: the whole paper",
+                "Which bootstrap can be trusted? Seven methods against repeated scans, by FBP and by OSEM, with that "
+                "paper's figures and tables in the Tests tab.",
+                None,
+                button("Quick run (1 min)", partial(actions.comparing.open_paper, True), "primary"),
+                button("Full run (5 min, 3 GB)", partial(actions.comparing.open_paper, False)),
             ),
             _card("Recent studies", "Studies save themselves, and open as you left them.", self._recent, None),
             None,
@@ -60,5 +68,5 @@ class StartPage(Box):
             if widget := item.widget():
                 widget.deleteLater()
         for folder in local.recent_studies()[:6]:
-            name = self.fontMetrics().elidedText(folder.name.removesuffix(".petgui"), Qt.TextElideMode.ElideMiddle, 240)
+            name = self.fontMetrics().elidedText(folder.name.removesuffix(".petgui"), Qt.TextElideMode.ElideMiddle, 220)
             self._recent.addWidget(button(name, partial(self._session.open_paths, [folder]), "link"))

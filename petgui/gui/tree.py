@@ -11,14 +11,16 @@ from PySide6.QtWidgets import QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
 from petgui.figures.layers import Layer
 from petgui.figures.panel import draw_dot
 from petgui.figures.style import MUTED, font
-from petgui.gui.actions import Actions
+from petgui.gui.actions import REGION_KEY, Actions
 from petgui.gui.session import Session
 from petgui.gui.theme import configured
+from petgui.model.region import Region
 from petgui.model.settings import as_text
 from petgui.model.volume import Series
 from petgui.study.run import MAPS
 
 _KEY = Qt.ItemDataRole.UserRole
+_HEADINGS = ("Runs", "Regions", "Images", "Scans")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ def _run_row(layer: Layer, is_ticked: bool) -> _Row:
     settings = [
         f"{name.replace('_', ' ')}: {as_text(value)}" for name, value in record.settings.items() if value is not None
     ]
-    tip = "\n".join([layer.label, f"{len(record.inputs)} scans; {record.grid.describe()}", *settings])
+    tip = "\n".join([record.label, f"{record.scans} scans; {record.grid.describe()}", *settings])
     wanted = record.settings["replicates"]
     return _Row(
         layer.key,
@@ -57,6 +59,11 @@ def _run_row(layer: Layer, is_ticked: bool) -> _Row:
         f"{layer.replicates}" + f"/{wanted}" * (layer.replicates < wanted),
         layer.colour,
     )
+
+
+def _region_row(region: Region, is_ticked: bool) -> _Row:
+    place = f": {as_text(region.size_mm)} mm about {as_text(region.centre_mm)}" * bool(region.centre_mm)
+    return _Row(REGION_KEY + region.name, region.name, is_ticked, f"{region.name}\n{region.shape}{place}")
 
 
 class StudyTree(QTreeWidget):
@@ -71,12 +78,10 @@ class StudyTree(QTreeWidget):
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
-        self.groups = {title: QTreeWidgetItem(self, [title]) for title in ("Runs", "Images", "Scans")}
+        self.groups: dict[str, QTreeWidgetItem] = {}
         self._rows: dict[str, list[_Row]] = {}
-        for group in self.groups.values():
-            group.setFlags(Qt.ItemFlag.ItemIsEnabled)
-            group.setFont(0, font(12, is_bold=True))
-            group.setExpanded(True)
+        for title in _HEADINGS:
+            self._add_heading(title, len(self.groups))
         self.itemChanged.connect(self._ticked)
         self.itemDoubleClicked.connect(self._show)
         self.itemSelectionChanged.connect(self._selected)
@@ -85,11 +90,19 @@ class StudyTree(QTreeWidget):
         session.view_changed.connect(self.follow)
         self.follow()
 
+    def _add_heading(self, title: str, place: int) -> None:
+        heading = self.groups[title] = QTreeWidgetItem([title])
+        self.insertTopLevelItem(place, heading)
+        heading.setFlags(Qt.ItemFlag.ItemIsEnabled)
+        heading.setFont(0, font(12, is_bold=True))
+        heading.setFirstColumnSpanned(True)
+        heading.setExpanded(True)
+
     def follow(self) -> None:
         session, hidden = self._session, self._session.view.hidden
         chosen = set(session.chosen)
         rows = {
-            "Runs": [_run_row(layer, layer.key not in hidden) for layer in session.runs],
+            "Regions": [_region_row(region, region.name == session.view.region) for region in session.regions],
             "Images": [
                 _Row(key, item.label, key not in hidden, item.problem or item.label)
                 for key, item in session.images.items()
@@ -99,8 +112,13 @@ class StudyTree(QTreeWidget):
             ],
         }
         self.blockSignals(True)
+        for layer in session.runs:
+            title = f"Runs: {layer.group}" if layer.group else "Runs"
+            rows.setdefault(title, []).append(_run_row(layer, layer.key not in hidden))
+            if title not in self.groups:
+                self._add_heading(title, self.indexOfTopLevelItem(self.groups["Regions"]))
         for title, group in self.groups.items():
-            if rows[title] != self._rows.get(title):
+            if rows.setdefault(title, []) != self._rows.get(title):
                 self._fill(group, rows[title], self._rows.get(title, []))
         self._rows = rows
         self.blockSignals(False)
@@ -133,6 +151,8 @@ class StudyTree(QTreeWidget):
         keys = set(self._selected_keys() if item.isSelected() else [item.data(0, _KEY)])
         if item.parent() is self.groups["Scans"]:
             session.choose([key for key in session.scans if (is_ticked if key in keys else key in session.chosen)])
+        elif item.parent() is self.groups["Regions"]:
+            session.change_view(region=item.data(0, _KEY).removeprefix(REGION_KEY) if is_ticked else None)
         else:
             hidden = set(session.view.hidden)
             session.change_view(
@@ -146,8 +166,11 @@ class StudyTree(QTreeWidget):
     def _show(self, item: QTreeWidgetItem) -> None:
         if item.parent() is self.groups["Scans"]:
             self._session.show_scan(item.data(0, _KEY))
-        elif item.parent():
+        elif item.parent() is self.groups["Images"]:
             self._session.images_shown.emit()
+        elif run := next((layer for layer in self._session.runs if layer.key == item.data(0, _KEY)), None):
+            self._session.change_view(group=run.group)
+            self._session.run_shown.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Delete:
@@ -191,22 +214,28 @@ class StudyTree(QTreeWidget):
             if layer.replicates < layer.run.record.settings["replicates"]:
                 menu.addAction("Resume", partial(actions.resume, layer.run))
             more = menu.addAction("More replicates…", partial(actions.ask_for_more, layer.run, layer.replicates))
-            if layer.run.record.settings["resample"] == "repeats":
+            if layer.run.record.settings["resample"] in ("repeats", "split"):
                 more.setText("More replicates (needs more scans)")
                 more.setEnabled(False)
             exports = menu.addMenu("Export as an image")
             for name, title in MAPS.items():
-                exports.addAction(f"{title}…", partial(actions.export_map, layer, name)).setEnabled(name in layer.maps)
+                exports.addAction(f"{title}…", partial(actions.export_map, layer.run, name)).setEnabled(
+                    name in layer.maps
+                )
             menu.addAction("Rename…", partial(actions.rename, layer.run))
         if scan:
             selected = [each for each in self._selected_keys() if each in session.scans] or [key]
             menu.addAction("Tick only " + ("these" if len(selected) > 1 else "this"), partial(session.choose, selected))
             menu.addAction("Tick all scans", partial(session.choose, list(session.scans)))
+        if scan and scan.scan:
+            menu.addAction("Split into equivalent scans…", partial(actions.comparing.split, scan.scan))
+        if key.startswith(REGION_KEY):
+            menu.addAction("Edit…", partial(actions.comparing.edit_region, key.removeprefix(REGION_KEY)))
         if image and isinstance(image.image, Series):
             menu.addAction("Show another frame…", partial(actions.show_frame, image))
         if data := (scan.scan if scan else image.image if image else None):
             menu.addAction("Save in another format…", partial(actions.convert, data))
         menu.addSeparator()
         remove = self._delete_selected if key in self._selected_keys() else partial(actions.delete, key)
-        menu.addAction("Delete" if layer else "Remove from the study", remove)
+        menu.addAction("Delete" if layer or key.startswith(REGION_KEY) else "Remove from the study", remove)
         return menu

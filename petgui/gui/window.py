@@ -15,6 +15,7 @@ from petgui.gui.raw_tab import RawTab
 from petgui.gui.run_panel import RunPanel
 from petgui.gui.session import Session
 from petgui.gui.start_page import StartPage
+from petgui.gui.tests_tab import TestsTab
 from petgui.gui.theme import Banner, Box, button, column, label, row
 from petgui.gui.tree import StudyTree
 from petgui.study import local
@@ -31,6 +32,8 @@ class MainWindow(QMainWindow):
         self.tree, self.run_panel = StudyTree(session, self.do), RunPanel(session, self.do)
         self.images, self.raw, self.tabs = ImagesTab(session), RawTab(session), QTabWidget()
         self.tabs.addTab(self.images, "Images")
+        self.tests = TestsTab(session, self.run_panel.check_methods, self.do.comparing.edit_region)
+        self.tabs.addTab(self.tests, "Tests")
         self.tabs.addTab(self.raw, "Raw data")
         for index in range(self.tabs.count()):
             if (tab := self.tabs.widget(index)) and (layout := tab.layout()):
@@ -61,7 +64,10 @@ class MainWindow(QMainWindow):
         session.study_changed.connect(self._follow_study)
         session.scan_shown.connect(lambda: self.tabs.setCurrentWidget(self.raw))
         session.images_shown.connect(lambda: self.tabs.setCurrentWidget(self.images))
-        self.images.canvas.pointed.connect(self.job_bar.reading.setText)
+        session.tests_shown.connect(lambda: self.tabs.setCurrentWidget(self.tests))
+        session.run_shown.connect(self._leave_raw_data)
+        for canvas in (self.images.canvas, self.tests.canvas):
+            canvas.pointed.connect(self.job_bar.reading.setText)
         self._follow_study()
         if not self.restoreGeometry(QByteArray.fromHex(local.recall("window", "").encode())):
             self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
@@ -84,18 +90,21 @@ class MainWindow(QMainWindow):
         add(file, "&Open files…", do.open_files, keys.Open)
         add(file, "Open a &folder or study…", do.open_folder, "Ctrl+Shift+O")
         add(file, "Run the &example", do.open_example)
+        add(file, "Reproduce the bootstrap &paper", lambda: do.comparing.open_paper(quick=False))
         add(file, "S&imulate scans…", do.simulate)
         file.addSeparator()
         add(file, "&Save the study as…", do.move_study, keys.Save, needs_study=True)
         add(file, "&Close the study", self.session.close_study, keys.Close, needs_study=True)
         add(file, "&Quit", self.close, "Ctrl+Q")
         edit = self.menuBar().addMenu("&Edit")
-        add(edit, "&Undo deletion", do.undo, keys.Undo, needs_study=True)
+        add(edit, "&Undo", do.undo, keys.Undo, needs_study=True)
         add(edit, "&Copy the maps", self.images.maps.copy_picture, "Ctrl+Shift+C", needs_study=True)
         add(edit, "&Reset zoom and grey scale", self.images.canvas.reset, needs_study=True)
         run = self.menuBar().addMenu("&Run")
         add(run, "&Run", self.run_panel.run, "Ctrl+R", needs_study=True)
         add(run, "Reconstruct &once", self.run_panel.reconstruct, needs_study=True)
+        add(run, "Check the &methods on my data…", self.run_panel.check_methods, needs_study=True)
+        add(run, "&Export replicates…", self.run_panel.export_replicates, needs_study=True)
         add(run, "&Cancel the job", self.job_bar.cancel, "Esc")
         about = self.menuBar().addMenu("&Help")
         add(about, "&Mouse and keys", lambda: QMessageBox.information(self, "In the maps", GESTURES), keys.HelpContents)
@@ -109,6 +118,10 @@ class MainWindow(QMainWindow):
             menu.popup(
                 self._more_button.mapToGlobal(self._more_button.rect().topLeft()) - QPoint(0, menu.sizeHint().height())
             )
+
+    def _leave_raw_data(self) -> None:
+        if self.tabs.currentWidget() is self.raw:
+            self.tabs.setCurrentWidget(self.images)
 
     def _show_error(self, text: str) -> None:
         self.error.say(text, again=True)

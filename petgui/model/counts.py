@@ -34,6 +34,14 @@ class Counts:
         rows = np.arange(len(self.row_start) - 1) * self.layout.bins
         return np.repeat(rows, np.diff(self.row_start)) + self.bin
 
+    def plane(self, number: int) -> NDArray[np.float32]:
+        """By (view, bin)."""
+        views = self.layout.views
+        starts, dense = self.row_start[number * views : (number + 1) * views + 1], np.zeros(self.layout.shape[1:], "f4")
+        entries = slice(starts[0], starts[-1])
+        dense[np.arange(views).repeat(np.diff(starts)), self.bin[entries]] = self.values[entries]
+        return dense
+
     def to_array(self) -> NDArray[np.float32]:
         dense = np.zeros(self.layout.size, np.float32)
         dense[self.flat_indices()] = self.values

@@ -64,6 +64,17 @@ class Progress:
         inner._outer = self
         return inner
 
+    def part(self, title: str) -> "Progress":
+        """For one of several jobs in a row. It has its own notes, and shows its status here under a title."""
+
+        def show(status: Status) -> None:
+            self.status = replace(status, stage=f"{title}: {status.stage}")
+            self._on_status(self.status)
+
+        inner = Progress(show, self.note)
+        inner._outer = self
+        return inner
+
     def cancel(self) -> None:
         self._is_cancelled = True
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-SIMULATION = 100  # resampling methods have the purposes below this
+# Resampling methods have the purposes below these.
+SIMULATION, TWINS, SPLITTING, DELAYEDS, EVENT_TIMES = range(100, 105)
 
 
 def generator(seed: int, purpose: int, replicate: int, bed: int = 0) -> np.random.Generator:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,15 @@ class Events:
     first_ms: int
     last_ms: int
 
+    def taken(self, which: slice | NDArray[np.int64]) -> "Events":
+        return replace(
+            self,
+            plane=self.plane[which],
+            chord=self.chord[which],
+            is_prompt=self.is_prompt[which],
+            time_ms=self.time_ms[which],
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class ListMode:
@@ -48,6 +57,16 @@ class ListMode:
     layout: SinogramLayout
     read: Callable[[Progress], Iterator[Events]]
     fingerprint: Callable[[Progress], Fingerprint]
+
+    def read_between(self, start_ms: int, end_ms: int, progress: Progress) -> Iterator[Events]:
+        """The end is excluded."""
+        for events in self.read(progress):
+            if events.first_ms >= end_ms:
+                break
+            if events.last_ms >= start_ms:
+                first_ms, last_ms = max(events.first_ms, start_ms), min(events.last_ms, end_ms - 1)
+                inside = slice(*events.time_ms.searchsorted(np.array([first_ms, last_ms + 1], np.uint32)))
+                yield replace(events.taken(inside), first_ms=first_ms, last_ms=last_ms)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from petgui.model.errors import SettingError
 
 
-def _numbers(lengths: tuple[int, ...], wanted: str) -> BeforeValidator:
+def numbers(lengths: tuple[int, ...], wanted: str) -> BeforeValidator:
     def split(value: Any) -> Any:
         parts = value.replace(",", " ").split() if isinstance(value, str) else value
         parts = [parts] if isinstance(parts, int | float) else parts
@@ -23,13 +23,19 @@ def _numbers(lengths: tuple[int, ...], wanted: str) -> BeforeValidator:
     return BeforeValidator(split)
 
 
+def _split_names(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 def _allow_exponent(value: Any) -> Any:
     return float(value) if isinstance(value, str) and "e" in value.lower() else value
 
 
-OneOrTwoNumbers = _numbers((1, 2), "one number, or two with a comma between them")
-TwoNumbers = _numbers((2,), "two numbers with a comma between them")
-ThreeNumbers = _numbers((3,), "three numbers with commas between them")
+OneOrTwoNumbers = numbers((1, 2), "one number, or two with a comma between them")
+TwoNumbers = numbers((2,), "two numbers with a comma between them")
+ThreeNumbers = numbers((3,), "three numbers with commas between them")
+OneToThreeNumbers = numbers((1, 2, 3), "up to three numbers with commas between them")
+Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 AllowExponent = BeforeValidator(_allow_exponent)
 Seed = Annotated[int, Field(ge=0, lt=2**63, title="Seed", description="The same seed gives the same result.")]
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import permutations
 from pathlib import Path
 from typing import Literal, get_args
@@ -30,6 +31,11 @@ def check_image_size(shape: Sequence[int]) -> None:
     if min(shape) < 1 or math.prod(shape) > MAX_VOXELS:
         size = " x ".join(map(str, shape))
         raise InputError(f"an image of {size} voxels is impossible: the limit is {MAX_VOXELS:,} voxels")
+
+
+def _transformed(rows: Sequence[Sequence[float]], point: Sequence[float]) -> list[float]:
+    """Without NumPy, which is slow for one point: a repaint makes hundreds of these calls."""
+    return [float(row[0] * point[0] + row[1] * point[1] + row[2] * point[2] + row[3]) + 0.0 for row in rows[:3]]
 
 
 @dataclass(frozen=True)
@@ -61,25 +67,32 @@ class Grid:
     def size(self) -> int:
         return math.prod(self.shape_zyx)
 
-    @property
+    @cached_property
     def spacing_mm_zyx(self) -> Position:
         dx, dy, dz = np.linalg.norm(self.affine[:3, :3], axis=0).tolist()
         return dz, dy, dx
 
     def position_mm(self, index_zyx: Sequence[float]) -> Position:
-        x, y, z = (self.affine @ [*index_zyx[::-1], 1] + 0.0)[:3].tolist()
+        x, y, z = _transformed(self.affine_rows, index_zyx[::-1])
         return x, y, z
 
     def nearest_index(self, position_mm: Sequence[float]) -> Index:
         """The voxel at a position, or the closest one if the position is outside."""
-        z, y, x = np.clip(self._index(position_mm), 0, np.subtract(self.shape_zyx, 1)).tolist()
+        z, y, x = (
+            min(max(at, 0), count - 1) for at, count in zip(self._index(position_mm), self.shape_zyx, strict=True)
+        )
         return z, y, x
 
     def contains(self, position_mm: Sequence[float]) -> bool:
         return tuple(self._index(position_mm)) == self.nearest_index(position_mm)
 
-    def _index(self, position_mm: Sequence[float]) -> NDArray[np.int64]:
-        return np.array(np.rint(np.linalg.solve(self.affine, [*position_mm, 1])[2::-1]), np.int64)
+    @cached_property
+    def _inverse_rows(self) -> list[list[float]]:
+        rows: list[list[float]] = np.linalg.inv(self.affine).tolist()
+        return rows
+
+    def _index(self, position_mm: Sequence[float]) -> list[int]:
+        return [round(at) for at in _transformed(self._inverse_rows, position_mm)[::-1]]
 
     def matches(self, other: "Grid") -> bool:
         return self.shape_zyx == other.shape_zyx and np.allclose(self.affine, other.affine, atol=1e-3)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from petgui.compute.jit import kernel
 from petgui.model.counts import Counts
@@ -16,6 +16,19 @@ from petgui.model.scan import Bed, ListMode, Scan, Sinogram
 from petgui.model.settings import Settings, TwoNumbers
 
 Frame = tuple[float, float]
+
+
+def _runs_forward(frame: Frame | None) -> Frame | None:
+    if frame and not 0 <= frame[0] < frame[1] < 1e6:
+        raise ValueError("the start must be 0 or more, and the end later than the start and below 1e6")
+    return frame
+
+
+TimeFrame = Annotated[
+    Annotated[Frame, TwoNumbers] | None,
+    AfterValidator(_runs_forward),
+    Field(title="Time frame (s)", description="START,END in seconds: use only this part of a list-mode scan."),
+]
 
 
 class BinningSettings(Settings):
@@ -32,18 +45,7 @@ class BinningSettings(Settings):
     views: int | None = Field(
         default=None, ge=1, title="Views", description="Merge neighbouring views down to this number."
     )
-    frame: Annotated[Frame, TwoNumbers] | None = Field(
-        default=None,
-        title="Time frame (s)",
-        description="START,END in seconds: use only this part of a list-mode scan.",
-    )
-
-    @field_validator("frame")
-    @classmethod
-    def _runs_forward(cls, frame: Frame | None) -> Frame | None:
-        if frame and not 0 <= frame[0] < frame[1] < 1e6:
-            raise ValueError("the start must be 0 or more, and the end later than the start and below 1e6")
-        return frame
+    frame: TimeFrame = None
 
 
 def binned_layout(source: SinogramLayout, settings: BinningSettings) -> SinogramLayout:
@@ -112,13 +114,21 @@ class Binned:
 
 
 def compress(layout: SinogramLayout, values: NDArray[np.float32]) -> Counts:
-    """The bins above zero."""
+    """The bins that are not zero."""
     rows = values.reshape(-1, layout.bins)
     row_start = _count_occupied(rows)
     # One spare entry lets the kernel write before it tests, which spares it a branch.
     bins, occupied = np.empty(row_start[-1] + 1, np.uint16), np.empty(row_start[-1] + 1, np.float32)
     _copy_occupied(rows, bins, occupied)
     return Counts(layout, row_start, bins[:-1], occupied[:-1])
+
+
+def bin_delayeds(scan: Scan, layout: SinogramLayout, frame: Frame | None, progress: Progress) -> Binned | None:
+    """Advances `progress` by 1, if there are any."""
+    bed = scan.bed
+    if isinstance(bed.prompts, ListMode):
+        return _bin_events(scan.name, bed.prompts, layout, frame, False, progress)
+    return _bin_sinogram(scan.name, bed.delayeds, layout, None, progress) if bed.delayeds else None
 
 
 def bin_prompts(scan: Scan, layout: SinogramLayout, frame: Frame | None, progress: Progress) -> Binned:
@@ -137,11 +147,8 @@ def bin_scan(scan: Scan, settings: BinningSettings, progress: Progress) -> Scan:
     progress.start("Binning prompts", 1)
     prompts = bin_prompts(scan, layout, settings.frame, progress)
     progress.start("Binning delayeds", 1)
-    corrections, delayeds = bed.prompts.corrections if isinstance(bed.prompts, Sinogram) else (), None
-    if isinstance(bed.prompts, ListMode):
-        delayeds = _bin_events(scan.name, bed.prompts, layout, settings.frame, False, progress)
-    elif bed.delayeds:
-        delayeds = _bin_sinogram(scan.name, bed.delayeds, layout, None, progress)
+    delayeds = bin_delayeds(scan, layout, settings.frame, progress)
+    corrections = bed.prompts.corrections if isinstance(bed.prompts, Sinogram) else ()
     binned = Bed(
         Sinogram.from_array(layout, prompts.values, corrections),
         Sinogram.from_array(layout, delayeds.values) if delayeds else None,
@@ -243,7 +250,7 @@ def _count_occupied(rows: NDArray[np.float32]) -> NDArray[np.int64]:
     for row in range(len(rows)):
         occupied = 0
         for radial in range(rows.shape[1]):
-            occupied += rows[row, radial] > 0
+            occupied += rows[row, radial] != 0
         row_start[row + 1] = row_start[row] + occupied
     return row_start
 
@@ -254,4 +261,4 @@ def _copy_occupied(rows: NDArray[np.float32], bins: NDArray[np.uint16], values: 
     for row in range(len(rows)):
         for radial in range(rows.shape[1]):
             bins[entry], values[entry] = radial, rows[row, radial]
-            entry += rows[row, radial] > 0
+            entry += rows[row, radial] != 0

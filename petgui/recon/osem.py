@@ -17,11 +17,9 @@ from petgui.recon.chords import entries_per_view
 from petgui.recon.column_kernels import back_ratios, sort_by_chord
 from petgui.recon.em_kernels import LANES, apply_updates, fill_lane, iterate_lanes
 from petgui.recon.finishing import Finisher
-from petgui.recon.plan import Effort, Plan
+from petgui.recon.plan import VIEW_GROUPS, Effort, Plan, one_to_a_thread
 from petgui.recon.projector import Projector, padded_slices, slab_count
 
-# One image is spread over this many sums of views, whatever the number of threads, so that it never changes.
-VIEW_GROUPS = 4
 VIEWS_PER_CALL = 6  # a kernel cannot be cancelled
 # Larger images come in blocks too small to fill the lanes.
 MAX_VOXELS_IN_LANES = 2**23
@@ -95,15 +93,10 @@ class Osem:
     def reconstruct_block(
         self, draw: Callable[[int], Counts], replicates: range, workers: Workers
     ) -> NDArray[np.float32]:
-        block = np.empty((*self.plan.grid.shape_zyx, len(replicates)), np.float32)
+        def reconstruct(replicate: int) -> NDArray[np.float32]:
+            return self._finish(self.columns(draw(replicate), workers.serial(), groups=1))
 
-        def reconstruct(replicate: int) -> None:
-            columns = self.columns(draw(replicate), workers.serial(), groups=1)
-            block[..., replicate - replicates.start] = self._finish(columns)
-            workers.progress.advance()
-
-        workers.map(reconstruct, replicates)
-        return block
+        return one_to_a_thread(reconstruct, self.plan, replicates, workers)
 
 
 class LaneOsem(Osem):
@@ -172,12 +165,11 @@ def build(plan: Plan, corrections: Corrections, workers: Workers) -> Osem:
 
 
 def effort(plan: Plan, occupancy: float) -> Effort:
-    """The rates are fitted to runs on the R4, the TrueV and the mMR."""
     layout, slices, slabs = plan.layout, padded_slices(plan.field), slab_count(plan.layout)
     entries = entries_per_view(layout, plan.field) * layout.views
     image_bytes = 4 * plan.field.pixels * slices
     shared_bytes = 8 * entries + 4 * layout.chords * slabs + (plan.subsets + VIEW_GROUPS) * image_bytes
-    pass_s = 6e-11 * entries * slices + 5e-11 * layout.chords * slabs * len(layout.segments) * slices
+    pass_s = 4e-11 * entries * slices + 3e-11 * layout.chords * slabs * len(layout.segments) * slices
     setup_s = 1e-8 * entries + 2e-9 * layout.size + pass_s * (plan.iterations + 1)
     if _uses_lanes(plan):
         replicate_s = 4e-11 * entries * layout.planes * plan.iterations * occupancy

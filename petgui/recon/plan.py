@@ -13,6 +13,9 @@ from petgui.model.layout import SinogramLayout
 from petgui.model.volume import Grid
 from petgui.recon.field import Field
 
+# One image is spread over this many sums of views, whatever the number of threads, so that it never changes.
+VIEW_GROUPS = 4
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -21,7 +24,9 @@ class Plan:
     field: Field
     iterations: int
     subsets: int
-    filter_mm: tuple[float, ...]
+    filter_mm: tuple[float, ...] = (0.0,)
+    cutoff: float = 0.5  # of the ramp, in cycles per bin
+    window: str = "ramp"
 
 
 @dataclass(frozen=True)
@@ -56,3 +61,18 @@ class Method:
     input_layout: Callable[[SinogramLayout], SinogramLayout]
     build: Callable[[Plan, Corrections, Workers], Reconstructor]
     effort: Callable[[Plan, float], Effort]  # given the share of bins that hold counts
+    is_iterative: bool = True  # otherwise it is linear, and takes negative values as they are
+
+
+def one_to_a_thread(
+    reconstruct: Callable[[int], NDArray[np.float32]], plan: Plan, replicates: range, workers: Workers
+) -> NDArray[np.float32]:
+    """A block, for methods that take replicates singly."""
+    block = np.empty((*plan.grid.shape_zyx, len(replicates)), np.float32)
+
+    def add(replicate: int) -> None:
+        block[..., replicate - replicates.start] = reconstruct(replicate)
+        workers.progress.advance()
+
+    workers.map(add, replicates)
+    return block

@@ -13,6 +13,8 @@ from petgui.recon.chords import chord_matrix, half_chords_mm
 from petgui.recon.column_kernels import WIDTH, Slopes
 from petgui.recon.field import Field
 
+Planes = tuple[NDArray[np.int64], NDArray[np.int64]]  # the segment of each, and the slice of its middle
+
 
 def padded_slices(field: Field) -> int:
     return math.ceil(field.z.count / WIDTH) * WIDTH
@@ -27,25 +29,34 @@ def slab_count(layout: SinogramLayout) -> int:
     return 2 * math.ceil(float(abs(_rises(layout)).max())) + 1
 
 
-def _slopes(layout: SinogramLayout, field: Field) -> Slopes:
-    rises, reach = _rises(layout), slab_count(layout) // 2
-    margin = math.ceil((reach + 1) / 16) * 16
-    row_length = padded_slices(field) + 2 * margin + WIDTH
+def slab_shifts(layout: SinogramLayout) -> NDArray[np.int64]:
+    """(segment, slab): slices by which a line has risen there."""
+    reach = slab_count(layout) // 2
+    return np.rint(np.outer(_rises(layout), np.arange(-reach, reach + 1) / max(reach, 1))).astype(np.int64)
+
+
+def _slopes(layout: SinogramLayout, field: Field, planes: Planes | None) -> Slopes:
     is_lone = len(layout.segments) == 1
-    slices = np.arange(layout.planes) if is_lone else layout.plane_slices
+    segments, slices = planes or (layout.plane_segments, np.arange(layout.planes) if is_lone else layout.plane_slices)
+    overhang = int(np.max([*-slices, *(slices - field.z.count + 1), 0]))
+    margin = math.ceil((slab_count(layout) // 2 + overhang + 1) / 16) * 16
+    row_length = padded_slices(field) + 2 * margin + WIDTH
     # As in STIR, a plane of one ring difference sees its own slice and half of each neighbour.
-    is_thick = np.array([segment.slice_step == 2 and not is_lone for segment in layout.segments])
-    tangents = rises * layout.geometry.slice_mm / half_chords_mm(layout)[:, None]
+    is_thick = np.array([segment.slice_step == 2 and not is_lone for segment in layout.segments])[segments]
+    first_slice, stop_slice = np.full(len(layout.segments), field.z.count), np.zeros(len(layout.segments), np.int64)
+    np.minimum.at(first_slice, segments, np.maximum(slices - is_thick, -overhang))
+    np.maximum.at(stop_slice, segments, np.minimum(slices + 1 + is_thick, field.z.count + overhang))
+    tangents = _rises(layout) * layout.geometry.slice_mm / half_chords_mm(layout)[:, None]
     return Slopes(
         margin,
         row_length,
-        shift=np.rint(np.outer(rises, np.arange(-reach, reach + 1) / max(reach, 1))).astype(np.int64),
-        first_slice=np.maximum(slices[layout.first_planes[:-1]] - is_thick, 0),
-        stop_slice=np.minimum(slices[layout.first_planes[1:] - 1] + 1 + is_thick, field.z.count),
+        slab_shifts(layout),
+        first_slice,
+        stop_slice,
         stretch=np.hypot(1, tangents).astype(np.float32),
-        segment=layout.plane_segments.astype(np.uint32),
-        place=(layout.plane_segments * row_length + margin + slices).astype(np.uint32),
-        side_share=(0.25 * is_thick[layout.plane_segments]).astype(np.float32),
+        segment=segments.astype(np.uint32),
+        place=(segments * row_length + margin + slices).astype(np.uint32),
+        side_share=(0.25 * is_thick).astype(np.float32),
     )
 
 
@@ -53,14 +64,22 @@ class Projector:
     """Line integrals, in mm, of images held as (pixel of the field, padded slice)."""
 
     def __init__(
-        self, layout: SinogramLayout, field: Field, workers: Workers, is_live: NDArray[np.bool_] | None = None
+        self,
+        layout: SinogramLayout,
+        field: Field,
+        workers: Workers,
+        is_live: NDArray[np.bool_] | None = None,
+        planes: Planes | None = None,
     ) -> None:
-        """Chords that are not live, by (view, bin), project to nothing."""
+        """Chords that are not live, by (view, bin), project to nothing.
+
+        `planes` take the place of the layout's for forward projection, and may lie beyond the scanner's ends.
+        """
         self.layout, self.field = layout, field
         if is_live is None:
             is_live = np.ones((layout.views, layout.bins), bool)
         self.matrix = chord_matrix(layout, field, slab_count(layout), is_live, workers)
-        self.slopes = _slopes(layout, field)
+        self.slopes = _slopes(layout, field, planes)
         self.image_shape = field.pixels, padded_slices(field)
 
     def new_image(self) -> NDArray[np.float32]:
@@ -68,7 +87,7 @@ class Projector:
 
     def forward_view(self, image: NDArray[np.float32], view: int) -> NDArray[np.float32]:
         """By (plane, bin). The image's padding must be zero."""
-        values = np.empty((self.layout.planes, self.layout.bins), np.float32)
+        values = np.empty((len(self.slopes.place), self.layout.bins), np.float32)
         column_kernels.forward_view(image, self.matrix, self.slopes, view, values)
         return values
 

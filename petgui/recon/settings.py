@@ -45,6 +45,19 @@ class ReconSettings(BinningSettings):
         title="Subsets",
         description="By default the scanner's usual number, or fewer if counts are sparse.",
     )
+    window: str = Setting(
+        default="ramp",
+        title="FBP filter",
+        description="The plain ramp, or the smoother ramp with a Hann window. It acts within the planes.",
+        json_schema_extra=choices({"ramp": "Ramp", "hann": "Ramp with a Hann window"}),
+    )
+    cutoff: float = Setting(
+        default=0.5,
+        ge=0.02,
+        le=0.5,
+        title="Cut-off",
+        description="Of FBP's filter, in cycles per voxel, or per bin if bins are wider. 0.5 keeps every frequency.",
+    )
     filter_mm: FilterMm = (0.0,)
     voxel_mm: Annotated[tuple[Annotated[float, Setting(ge=0.05, le=100)], ...], OneOrTwoNumbers] | None = Setting(
         default=None,
@@ -61,6 +74,11 @@ class ReconSettings(BinningSettings):
 
 
 AnyReconSettings = TypeVar("AnyReconSettings", bound=ReconSettings)
+
+
+def idle_settings(method: str) -> tuple[str, ...]:
+    """Those that this method has no use for."""
+    return ("window", "cutoff") if METHODS[method].is_iterative else ("iterations", "subsets")
 
 
 def _with_usual_span(scan: Scan, settings: AnyReconSettings) -> AnyReconSettings:
@@ -96,6 +114,8 @@ def resolve(
     """Fills in what was left open, given the counts in each slice. Refuses what would not fit in memory."""
     layout, grid = input_layout(scan, settings), output_grid(scan, settings, like)
     usual = layout.geometry.usual
+    idle = {name: ReconSettings.model_fields[name].default for name in idle_settings(settings.method)}
+    settings = settings.model_copy(update=idle)
     subsets = settings.subsets or usual_subsets(layout, slice_counts)
     if subsets > layout.views:
         raise SettingError("subsets", f"{subsets} is more than the {layout.views} views of these data")
@@ -104,14 +124,13 @@ def resolve(
         math.ceil(usual.iterations * usual.subsets / subsets), max(MOST_DEFAULT_ITERATIONS, usual.iterations)
     )
     iterations = settings.iterations or matching
-    plan = Plan(
-        layout, grid, Field.of(layout, grid, scan.exam.patient_position), iterations, subsets, settings.filter_mm
-    )
+    field = Field.of(layout, grid, scan.exam.patient_position)
+    plan = Plan(layout, grid, field, iterations, subsets, settings.filter_mm, settings.cutoff, settings.window)
     needed_bytes = METHODS[settings.method].effort(plan, 0).shared_bytes + 32 * grid.size
     if needed_bytes > MAX_WORKING_BYTES:
         raise InputError(
-            f"{grid.describe()} with {subsets} subsets would need {needed_bytes / 1e9:.0f} GB of memory, and the limit "
-            f"is {MAX_WORKING_BYTES / 1e9:.0f} GB. Choose larger voxels or fewer subsets"
+            f"{grid.describe()} would need {needed_bytes / 1e9:.0f} GB of memory, and the limit is "
+            f"{MAX_WORKING_BYTES / 1e9:.0f} GB. Choose larger voxels, a larger span or fewer subsets"
         )
     filled = {
         "max_ring_difference": layout.max_ring_difference,
@@ -119,4 +138,4 @@ def resolve(
         "iterations": iterations,
         "subsets": subsets,
     }
-    return _with_usual_span(scan, settings).model_copy(update=filled), plan
+    return _with_usual_span(scan, settings).model_copy(update=filled | idle), plan

@@ -1,13 +1,13 @@
 """What every resampling method is given, and what it offers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from petgui.compute.workers import Workers
-from petgui.model.counts import Counts
+from petgui.model.counts import Corrections, Counts
+from petgui.recon.binning import compress
 
 Draw = Callable[[int, np.random.Generator], Counts]  # from the replicate's number and its own generator
 
@@ -18,15 +18,26 @@ class Originals:
 
     count: int
     load: Callable[[int], Counts]
+    corrections: Corrections
     workers: Workers
 
-    def load_all(self) -> list[Counts]:
-        def load(number: int) -> Counts:
-            counts = self.load(number)
-            self.workers.progress.advance(1 / self.count)
-            return counts
+    def each(self) -> Iterator[Counts]:
+        """In order, a few at a time. Advances the workers' progress by 1 in all."""
+        for first in range(0, self.count, self.workers.threads):
+            for counts in self.workers.map(self.load, range(first, min(first + self.workers.threads, self.count))):
+                self.workers.progress.advance(1 / self.count)
+                yield counts
 
-        return self.workers.map(load, range(self.count))
+    def summed(self, weight_of: Callable[[Counts], float] = lambda counts: 1) -> Counts:
+        """On the bins that any of the scans occupies."""
+        dense = np.empty(0, np.float32)
+        for counts in self.each():
+            weight = weight_of(counts)
+            if self.count == 1 and weight == 1:
+                return counts
+            dense = dense if len(dense) else np.zeros(counts.layout.size, np.float32)
+            dense[counts.flat_indices()] += np.float32(weight) * counts.values
+        return compress(counts.layout, dense)
 
 
 @dataclass(frozen=True)
@@ -37,16 +48,3 @@ class Resampling:
     prepare: Callable[[Originals], Draw]
     least_scans: int = 1
     variance_scale: Callable[[int], float] = lambda scans: 1.0
-
-
-def weighted_sum(scans: Sequence[Counts], weights: Sequence[float]) -> Counts:
-    """On the bins that any of the scans occupies."""
-    layout = scans[0].layout
-    if len(scans) == 1 and weights[0] == 1:
-        return scans[0]
-    dense = np.zeros(layout.size, np.float32)
-    for counts, weight in zip(scans, weights, strict=True):
-        dense[counts.flat_indices()] += np.float32(weight) * counts.values
-    occupied: NDArray[np.int64] = np.flatnonzero(dense)
-    row_start = np.searchsorted(occupied, np.arange(layout.planes * layout.views + 1) * layout.bins)
-    return Counts(layout, row_start, (occupied % layout.bins).astype(np.uint16), dense[occupied])

@@ -13,17 +13,24 @@ from numpy.typing import NDArray
 
 from petgui.compute.jit import kernel
 from petgui.model.counts import Counts
-from petgui.resampling.base import Draw, Originals, weighted_sum
+from petgui.resampling.base import Draw, Originals
 from petgui.resampling.poisson import PoissonSampler
 
 
 def prepare(originals: Originals) -> Draw:
-    scans = originals.load_all()
-    sizes = np.array([round(counts.total()) + counts.events_elsewhere for counts in scans])
-    pooled = weighted_sum(scans, (sizes[0] / sizes).tolist())  # each scan is as likely as any other
+    sizes: list[int] = []
+
+    def weight_of(counts: Counts) -> float:
+        """Each scan is as likely as any other."""
+        sizes.append(round(counts.total()) + counts.events_elsewhere)
+        return sizes[0] / sizes[-1] if sizes[-1] else 0
+
+    pooled = originals.summed(weight_of)
     pooled_total = pooled.total()
-    share_in_bins = min(pooled_total / (len(scans) * sizes[0]), 1.0)
-    expected = sizes * share_in_bins
+    if not pooled_total:
+        return lambda replicate, rng: pooled
+    share_in_bins = min(pooled_total / (len(sizes) * sizes[0]), 1.0)
+    expected = np.array(sizes) * share_in_bins
     samplers = [PoissonSampler(max(mean - 6 * math.sqrt(mean), 0) / pooled_total) for mean in expected]
 
     def draw(replicate: int, rng: np.random.Generator) -> Counts:

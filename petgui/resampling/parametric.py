@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from petgui.resampling.base import Draw, Originals, weighted_sum
+from petgui.resampling.base import Draw, Originals
 from petgui.resampling.poisson import PoissonSampler
 
 
 def prepare(originals: Originals) -> Draw:
-    pooled = weighted_sum(originals.load_all(), [1] * originals.count)
+    pooled = originals.summed()
     sampler = PoissonSampler(1 / originals.count)
     return lambda replicate, rng: replace(pooled, values=sampler.draw(pooled.values, rng)[0])

@@ -16,19 +16,17 @@ def variance_scale(scans: int) -> float:
 
 
 def prepare(originals: Originals) -> Draw:
-    scans = originals.load_all()
+    scans = list(originals.each())
     layout, rows = scans[0].layout, np.arange(len(scans[0].row_start) - 1)
-    offsets = np.cumsum([0, *(len(counts.values) for counts in scans)])
-    starts = np.array([counts.row_start + offset for counts, offset in zip(scans, offsets, strict=False)])
-    bins = np.concatenate([counts.bin for counts in scans])
-    values = np.concatenate([counts.values for counts in scans])
+    lengths = np.array([np.diff(counts.row_start).astype(np.uint16) for counts in scans])
 
     def draw(replicate: int, rng: np.random.Generator) -> Counts:
-        chosen = rng.integers(len(starts), size=len(rows))
-        first = starts[chosen, rows]
-        row_start = np.concatenate([[0], np.cumsum(starts[chosen, rows + 1] - first)])
+        chosen = rng.integers(len(scans), size=len(rows), dtype=np.uint16)
+        row_start = np.concatenate([[0], np.cumsum(lengths[chosen, rows], dtype=np.int64)])
         drawn = Counts(layout, row_start, np.empty(row_start[-1], np.uint16), np.empty(row_start[-1], np.float32))
-        _copy_rows(first, bins, values, row_start, drawn.bin, drawn.values)
+        groups = np.split(chosen.argsort(kind="stable"), np.bincount(chosen, minlength=len(scans)).cumsum()[:-1])
+        for counts, its_rows in zip(scans, groups, strict=True):
+            _copy_rows(its_rows, counts.row_start, counts.bin, counts.values, row_start, drawn.bin, drawn.values)
         return drawn
 
     return draw
@@ -36,6 +34,7 @@ def prepare(originals: Originals) -> Draw:
 
 @kernel
 def _copy_rows(
+    rows: NDArray[np.int64],
     first: NDArray[np.int64],
     bins: NDArray[np.uint16],
     values: NDArray[np.float32],
@@ -43,7 +42,7 @@ def _copy_rows(
     drawn_bins: NDArray[np.uint16],
     drawn_values: NDArray[np.float32],
 ) -> None:
-    for row in range(len(first)):
+    for row in rows:
         for step in range(row_start[row + 1] - row_start[row]):
             source, target = np.uint64(first[row] + step), np.uint64(row_start[row] + step)
             drawn_bins[target], drawn_values[target] = bins[source], values[source]

@@ -124,11 +124,8 @@ class Simulator:
             means = expected.prompts.reshape(expected.layout.planes, -1)
             _place(means, positions[:-1] * (expected.total / positions[-1]), first_pairs, ring_pairs, rng, plane, chord)
             plane[prompts:], chord[prompts:] = rng.choice(live_planes, delayeds), rng.choice(live_chords, delayeds)
-            order = rng.permutation(len(plane))
-            per_ms = rng.multinomial(len(plane), np.full(len(times_ms), 1 / len(times_ms)))
-            yield Events(
-                plane[order], chord[order], order < prompts, times_ms.repeat(per_ms), first_ms, int(times_ms[-1])
-            )
+            ticks = rng.integers(len(times_ms), size=len(plane), dtype=np.uint32)
+            yield Events(*_in_time_order(plane, chord, prompts, ticks, times_ms), first_ms, int(times_ms[-1]))
             progress.advance(share)
 
 
@@ -167,3 +164,28 @@ def _place(
                 plane[event] = ring_pairs[first + (int(rng.random() * pairs) if pairs > 1 else 0)]
                 chord[event] = index
                 event += 1
+
+
+@kernel
+def _in_time_order(
+    plane: NDArray[np.uint16],
+    chord: NDArray[np.uint32],
+    prompts: int,
+    ticks: NDArray[np.uint32],
+    times_ms: NDArray[np.uint32],
+) -> tuple[NDArray[np.uint16], NDArray[np.uint32], NDArray[np.bool_], NDArray[np.uint32]]:
+    """A counting sort by each event's tick. The first `prompts` events are the prompts."""
+    following = np.zeros(len(times_ms) + 1, np.uint32)
+    for tick in ticks:
+        following[tick + 1] += 1
+    time_ms, packed = np.empty_like(ticks), np.empty(len(ticks), np.uint64)
+    for number in range(len(times_ms)):
+        following[number + 1] += following[number]
+        time_ms[following[number] : following[number + 1]] = times_ms[number]
+    for event, tick in enumerate(ticks):  # one word each, since these writes land all over
+        packed[following[tick]] = int(event < prompts) << 48 | np.int64(plane[event]) << 32 | np.int64(chord[event])
+        following[tick] += 1
+    is_prompt = np.empty(len(ticks), np.bool_)
+    for event, word in enumerate(packed):
+        is_prompt[event], plane[event], chord[event] = word >> np.uint64(48), word >> np.uint64(32), word
+    return plane, chord, is_prompt, time_ms

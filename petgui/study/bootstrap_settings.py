@@ -1,88 +1,30 @@
 """The settings of a bootstrap run, and what follows from them before any data are read."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from petgui.model.errors import InputError, SettingError
-from petgui.model.layout import SinogramLayout
-from petgui.model.scan import ListMode, Scan
-from petgui.model.scanner import Protocol
-from petgui.model.settings import Seed, TwoNumbers, choices
+from petgui.model.errors import SettingError
+from petgui.model.settings import TwoNumbers
 from petgui.recon.methods import METHODS
 from petgui.recon.plan import Plan
 from petgui.recon.settings import ReconSettings
-from petgui.resampling.methods import RESAMPLINGS
+from petgui.study.resampling_settings import USUAL_REPLICATES, ResamplingSettings
 
-USUAL_REPLICATES = 500
-LEAST_SCANS_FOR_SNP_BY_DEFAULT = 10
 MOST_KEPT_BYTES = 2 * 10**9
 MOST_BLOCK_REPLICATES, MOST_BLOCK_BYTES, MOST_BLOCK_CORE_SECONDS = 32, 256 * 2**20, 20
 
 
-class BootstrapSettings(ReconSettings):
-    resample: str | None = Field(
-        default=None,
-        title="Resampling",
-        description="How replicates are made. By default snp from ten scans up, else lmnp for list-mode or sp.",
-        json_schema_extra=choices({name: method.title for name, method in RESAMPLINGS.items()}),
-    )
-    replicates: int | None = Field(
-        default=None,
-        ge=2,
-        le=100_000,
-        title="Replicates",
-        description=f"In all, so a larger number extends a run. "
-        f"By default {USUAL_REPLICATES}, or one per repeated scan.",
-    )
-    seed: Seed = 0
+class BootstrapSettings(ResamplingSettings, ReconSettings):
     keep_slices: Annotated[tuple[int, int], TwoNumbers] | None = Field(
         default=None,
         title="Keep slices",
         description="FIRST,LAST, from 1: the slices whose replicates are stored for PDFs and covariance. "
         "By default all, or a slab of 2 GB around the counts. Maps always cover the whole volume.",
     )
-
-
-def geometry_of(layout: SinogramLayout) -> SinogramLayout:
-    """Without what does not move a line of response."""
-    scanner = layout.scanner and replace(layout.scanner, name="", system_names=(), usual=Protocol())
-    return replace(layout, scanner=scanner, tof_bins=1)
-
-
-def with_method(scans: Sequence[Scan], settings: BootstrapSettings) -> BootstrapSettings:
-    """Fills in the resampling and the replicates, and refuses scans that they do not suit."""
-    if not scans:
-        raise InputError("A run needs at least one scan")
-    first = scans[0]
-    for other in scans[1:]:
-        if geometry_of(other.layout) != geometry_of(first.layout):
-            raise InputError(
-                f"The scans differ in geometry. {first.name}: {first.layout.describe()}. "
-                f"{other.name}: {other.layout.describe()}"
-            )
-        if other.exam.patient_position != first.exam.patient_position:
-            raise InputError(
-                f"The scans differ in geometry: the patient lay differently in {first.name} and {other.name}"
-            )
-    usual = "lmnp" if isinstance(first.bed.prompts, ListMode) else "sp"
-    resample = settings.resample or ("snp" if len(scans) >= LEAST_SCANS_FOR_SNP_BY_DEFAULT else usual)
-    if len(scans) < RESAMPLINGS[resample].least_scans:
-        raise SettingError("resample", f"{resample} needs at least two equivalent scans, and there is only one")
-    replicates = settings.replicates or (len(scans) if resample == "repeats" else USUAL_REPLICATES)
-    if resample == "repeats" and replicates > len(scans):
-        raise SettingError("replicates", f"repeats gives one for each scan, and there are only {len(scans)} scans")
-    return settings.model_copy(update={"resample": resample, "replicates": replicates})
-
-
-def usual_label(settings: BootstrapSettings, scans: int) -> str:
-    """The paper's name for the method, such as SNP10."""
-    method = RESAMPLINGS[settings.resample or ""]
-    return method.abbreviation + (str(scans) if scans > 1 and settings.resample != "repeats" else "")
 
 
 def block_size(settings: BootstrapSettings, plan: Plan) -> int:
@@ -123,14 +65,17 @@ def disk_bytes(plan: Plan, replicates: int, planes: range) -> int:
 def cost(settings: BootstrapSettings, plan: Plan, planes: range, scans: int, occupancy: float, threads: int) -> Cost:
     """Rough, for a current workstation. `occupancy` is the share of bins that hold counts in one scan."""
     replicates, block = settings.replicates or USUAL_REPLICATES, block_size(settings, plan)
-    if scans > 1:  # replicates then differ in which bins they occupy
-        occupancy = 1 - (1 - occupancy) ** min(scans, 16)
-    effort, occupied = METHODS[settings.method].effort(plan, occupancy), plan.layout.size * occupancy
-    replicate_s = effort.replicate_s + 1e-8 * occupied + 5e-9 * plan.grid.size
-    held = (1 if settings.resample == "repeats" else scans) + (block if effort.replicates_at_once > 1 else 0)
+    is_model, occupied = settings.resample == "model", plan.layout.size * occupancy
+    # Replicates of several scans, or of a model, differ in which bins they occupy.
+    in_any = 1 - (1 - occupancy) ** (16 if is_model else min(scans, 16))
+    effort = METHODS[settings.method].effort(plan, occupancy)
+    if effort.replicates_at_once > 1 or settings.resample in ("lmnp", "sp"):
+        effort = METHODS[settings.method].effort(plan, in_any)
+    replicate_s = effort.replicate_s + 1.5e-8 * occupied + 2e-9 * plan.layout.size * is_model + 5e-9 * plan.grid.size
+    held = (scans if settings.resample == "snp" else 2) + (block if effort.replicates_at_once > 1 else 0)
     memory = effort.shared_bytes + min(threads, block) * effort.bytes_per_thread + 6 * occupied * held
     return Cost(
-        effort.setup_s / min(threads, 4) + replicates * replicate_s / min(threads, block),
+        (1 + is_model) * effort.setup_s / min(threads, 4) + replicates * replicate_s / min(threads, block),
         int(memory + (12 * block + 20) * plan.grid.size + 4 * plan.layout.size + 2e8),
         disk_bytes(plan, replicates, planes),
     )

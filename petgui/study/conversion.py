@@ -35,7 +35,7 @@ def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, 
         if path.name.lower().endswith(".hs"):
             return save(bin_scan(data, settings, progress), path, overwrite, progress)
         progress.start(f"Writing {path.name}", 1)
-        return save(_regrouped_events(data, settings), path, overwrite, progress)
+        return save(regrouped_events(data, settings), path, overwrite, progress)
     if name := next((name for name in BinningSettings.model_fields if getattr(settings, name) is not None), None):
         raise SettingError(name, "this applies to raw data, and the input is an image")
     if any(settings.filter_mm):
@@ -44,7 +44,7 @@ def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, 
     return save(data, path, overwrite, progress)
 
 
-def _regrouped_events(scan: Scan, settings: BinningSettings) -> Scan:
+def regrouped_events(scan: Scan, settings: BinningSettings) -> Scan:
     source = scan.bed.prompts
     if not isinstance(source, ListMode):
         return scan
@@ -54,33 +54,31 @@ def _regrouped_events(scan: Scan, settings: BinningSettings) -> Scan:
 
     def read(progress: Progress) -> Iterator[Events]:
         is_empty = True
-        for events in source.read(progress):
-            first_ms, last_ms = max(events.first_ms, start_ms), min(events.last_ms, end_ms - 1)
-            if first_ms <= last_ms:
-                is_empty, plane = False, planes[events.plane]
-                kept = (plane >= 0) & (events.time_ms >= start_ms) & (events.time_ms < end_ms)
-                chord = chords[events.chord[kept]]
-                yield Events(
-                    plane[kept].astype(np.uint16),
-                    chord,
-                    events.is_prompt[kept],
-                    events.time_ms[kept],
-                    first_ms,
-                    last_ms,
-                )
+        for events in source.read_between(start_ms, end_ms, progress):
+            is_empty, kept = False, events.taken(np.flatnonzero(planes[events.plane] >= 0))
+            yield replace(kept, plane=planes[kept.plane].astype(np.uint16), chord=chords[kept.chord])
         if is_empty:
             raise SettingError("frame", f"it lies outside the times that {scan.name} covers")
 
     return replace(scan, beds=(Bed(replace(source, layout=layout, read=read)),))
 
 
-def write_scans(scans: list[Scan], folder: Path, overwrite: bool, workers: Workers) -> list[Path]:
-    """As PETLINK, numbered from 1."""
+def numbered_paths(folder: Path, stem: str, count: int, ending: str) -> list[Path]:
     if folder.is_file():
         raise InputError(f"{folder} is a file. Name a folder for the scans")
-    paths = [folder / f"scan-{number:0{max(len(str(len(scans))), 3)}d}.l.hdr" for number in range(1, len(scans) + 1)]
+    return [folder / f"{stem}-{number:0{max(len(str(count)), 3)}d}{ending}" for number in range(1, count + 1)]
+
+
+def write_scans(scans: list[Scan], folder: Path, overwrite: bool, workers: Workers, stem: str = "scan") -> list[Path]:
+    """As PETLINK or Interfile, numbered from 1."""
+    paths = numbered_paths(folder, stem, len(scans), ".l.hdr" if isinstance(scans[0].bed.prompts, ListMode) else ".hs")
     for scan, path in zip(scans, paths, strict=True):
         writer_for(path, True, scan.sources, overwrite)
     workers.progress.start("Writing scans", len(scans))
-    workers.map(lambda pair: save(pair[0], pair[1], overwrite, workers.progress), zip(scans, paths, strict=True))
+
+    def write(number: int) -> None:
+        save(scans[number], paths[number], overwrite, workers.progress.quiet())
+        workers.progress.advance()
+
+    workers.map(write, range(len(scans)))
     return paths

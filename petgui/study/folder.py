@@ -4,7 +4,7 @@ import json
 import secrets
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -111,8 +111,9 @@ class Study:
             raise InputError(f"The study {self.name} has no run named '{label}'. Its runs are: {others}")
         return found
 
-    def unused_colour(self) -> int:
-        used = {run.record.colour for run in self.runs()}
+    def unused_colour(self, group: str | None) -> int:
+        """Groups are never drawn together, so a method has the same colour in each."""
+        used = {run.record.colour for run in self.runs() if run.record.role.group == group}
         return min(set(range(len(used) + 1)) - used)
 
     @contextmanager
@@ -172,3 +173,7 @@ def checked_label(label: str) -> str:
     if not label.strip() or len(label) > 200 or not label.isprintable():
         raise InputError("A run's name must be one line of 1 to 200 characters")
     return label.strip()
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    return next(each for n in range(1, len(taken) + 2) if (each := name + f" ({n})" * (n > 1)) not in taken)

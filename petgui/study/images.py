@@ -11,7 +11,7 @@ from petgui.model.progress import Progress
 from petgui.model.scan import Fingerprint, Scan
 from petgui.model.volume import Series, Volume
 from petgui.study.folder import Study
-from petgui.study.inputs import known_places, remember_places, reopen_one
+from petgui.study.inputs import Finder, remember_places
 from petgui.study.run import InputRecord
 
 
@@ -47,7 +47,7 @@ def store_image(study: Study, image: Volume, **provenance: Any) -> ImageRecord:
 
 def reopen_image(study: Study, record: ImageRecord) -> Volume | Series:
     if record.settings is None:
-        image = reopen_one(InputRecord(size_bytes=0, sha256=record.sha256), known_places())
+        image = Finder().open(InputRecord(size_bytes=0, sha256=record.sha256))
     else:
         image = load(study.folder / "images" / f"{record.sha256[:16]}.nii")
     if isinstance(image, Scan) or (record.settings is None and _hash(image) != record.sha256):

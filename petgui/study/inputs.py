@@ -1,6 +1,7 @@
 """How a study refers to its scans, and finds them again."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,10 @@ from pydantic import TypeAdapter
 from petgui.compute.workers import Workers
 from petgui.formats.loading import Data, load
 from petgui.model.errors import InputError
-from petgui.model.scan import Scan
+from petgui.model.progress import Progress
+from petgui.model.scan import Fingerprint, Scan
 from petgui.model.scanner import Scanner
+from petgui.resampling.pieces import Cut, piece_of
 from petgui.simulation.acquisition import scan_from_recipe
 from petgui.study import local
 from petgui.study.run import InputRecord
@@ -43,26 +46,48 @@ def remember_places(by_hash: Mapping[str, Data]) -> None:
         local.remember("sources", {}, lambda known: known | places)
 
 
-def known_places() -> dict[str, Any]:
-    places: dict[str, Any] = local.recall("sources", {})
-    return places
+def hashed_once(scan: Scan) -> Scan:
+    """Every piece of a scan asks for its fingerprint."""
+    source, found = scan.bed.prompts, list[Fingerprint]()
+
+    def fingerprint(progress: Progress) -> Fingerprint:
+        if found:
+            progress.advance()
+        else:
+            found.append(source.fingerprint(progress))
+        return found[0]
+
+    return replace(scan, beds=(replace(scan.bed, prompts=replace(source, fingerprint=fingerprint)),))
 
 
-def reopen_one(record: InputRecord, places: Mapping[str, Any]) -> Data:
-    if record.recipe:
-        return scan_from_recipe(record.recipe)
-    advice = "Open its file, and it will be recognised"
-    if record.sha256 not in places:
-        raise InputError(f"This computer does not know where one of the study's files is. {advice}")
-    try:
-        return load(Path(places[record.sha256]["path"]), _SCANNER.validate_python(places[record.sha256]["scanner"]))
-    except InputError as error:
-        raise InputError(f"{error}. Has it moved? {advice}") from None
+class Finder:
+    """Opens a study's inputs where this computer last saw them, or makes them again."""
+
+    def __init__(self) -> None:
+        self._places: dict[str, Any] = local.recall("sources", {})
+        self._wholes: dict[str, Scan] = {}
+
+    def open(self, record: InputRecord) -> Data:
+        if record.recipe:
+            return self._piece(record.recipe) if "cut" in record.recipe else scan_from_recipe(record.recipe)
+        advice, place = "Open its file, and it will be recognised", self._places.get(record.sha256)
+        if place is None:
+            raise InputError(f"This computer does not know where one of the study's files is. {advice}")
+        try:
+            return load(Path(place["path"]), _SCANNER.validate_python(place["scanner"]))
+        except InputError as error:
+            raise InputError(f"{error}. Has it moved? {advice}") from None
+
+    def _piece(self, recipe: dict[str, Any]) -> Scan:
+        whole = InputRecord(**recipe["whole"])
+        if whole.sha256 not in self._wholes:
+            self._wholes[whole.sha256] = hashed_once(as_scan(self.open(whole)))
+        return replace(piece_of(self._wholes[whole.sha256], Cut(**recipe["cut"]), recipe["number"]), recipe=recipe)
 
 
 def reopen(records: Sequence[InputRecord]) -> list[Scan]:
-    places = known_places()
-    return [as_scan(reopen_one(record, places)) for record in records]
+    finder = Finder()
+    return [as_scan(finder.open(record)) for record in records]
 
 
 def as_scan(data: Data) -> Scan:

@@ -16,8 +16,9 @@ from petgui.model.volume import Grid
 from petgui.recon.binning import Frame, add_events, chord_map, plane_map, single_slice_layout
 from petgui.recon.plan import Plan
 from petgui.recon.settings import input_layout, resolve
-from petgui.study.bootstrap_settings import BootstrapSettings, Cost, cost, kept_planes, with_method
+from petgui.study.bootstrap_settings import BootstrapSettings, Cost, cost, kept_planes
 from petgui.study.reconstruction import sparseness_note
+from petgui.study.resampling_settings import with_method
 
 _TICK_MS = 10
 MOST_RATE_POINTS = 300
@@ -104,7 +105,9 @@ def forecast(
         scan.layout.bin_offsets_mm()
     layout = input_layout(scan, settings)
     planes = plane_map(scan.layout, layout)
-    plane_counts = np.bincount(planes[planes >= 0], first.plane_counts[planes >= 0].clip(0), layout.planes)
+    plane_counts = np.bincount(planes[planes >= 0], first.plane_counts[planes >= 0].clip(0), layout.planes) / (
+        settings.pieces or 1
+    )
     if settings.frame and first.rate:
         reached = np.interp(settings.frame, first.rate.edges_s, np.append(0, first.rate.prompts.cumsum()))
         plane_counts = plane_counts * (reached[1] - reached[0]) / max(first.rate.prompts.sum(), 1)
@@ -117,5 +120,5 @@ def forecast(
     profile = first.rebinned[:, first.layout.views // 2].sum(axis=0, dtype=np.float64).clip(0) + 1e-9
     means = np.outer(plane_counts[:: layout.planes // 128 + 1], profile / (profile.sum() * layout.views))
     kept = kept_planes(settings, plan, slice_counts)
-    needs = cost(settings, plan, kept, len(scans), float(1 - np.exp(-means).mean()), threads)
+    needs = cost(settings, plan, kept, settings.pieces or len(scans), float(1 - np.exp(-means).mean()), threads)
     return Forecast(settings, plan, kept, needs, None if first.problem else sparseness_note(layout, slice_counts))

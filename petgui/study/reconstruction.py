@@ -18,7 +18,7 @@ from petgui.recon.binning import Binned, Frame, bin_prompts
 from petgui.recon.corrections import geometric_efficiency, rebin_corrections, uniform_efficiency
 from petgui.recon.methods import METHODS
 from petgui.recon.plan import Plan, Reconstructor
-from petgui.recon.settings import AnyReconSettings, ReconSettings, input_layout, resolve
+from petgui.recon.settings import AnyReconSettings, ReconSettings, idle_settings, input_layout, resolve
 
 # Per line of response of the slice in which a typical count lies. The R4 rods have about 0.7.
 LEAST_USEFUL_COUNTS_PER_LINE = 0.1
@@ -32,37 +32,52 @@ class Terms:
     additive: NDArray[np.float32] | None = None
 
 
-def _checked(scan: Scan, binned: Binned, must_be_counts: bool, progress: Progress) -> Counts:
-    source = scan.bed.prompts
-    applied = source.corrections if isinstance(source, Sinogram) else ()
-    is_processed = bool(applied) or source.layout.arc_corrected
-    if binned.lowest < 0 and (must_be_counts or not is_processed):
-        raise InputError(f"{scan.name} holds negative values (down to {binned.lowest:g}), so it is not raw counts")
-    if must_be_counts and applied:
+def _applied_corrections(scan: Scan) -> tuple[str, ...]:
+    return scan.bed.prompts.corrections if isinstance(scan.bed.prompts, Sinogram) else ()
+
+
+def raw_counts(scan: Scan, binned: Binned) -> Counts:
+    """Refuses what cannot be resampled."""
+    _refuse_negatives(scan, binned)
+    if applied := _applied_corrections(scan):
         raise InputError(f"{scan.name} is precorrected ({', '.join(applied)}). Only raw counts can be resampled")
-    if must_be_counts and not binned.is_whole:
+    if not binned.is_whole:
         raise InputError(
             f"{scan.name} holds values that are not whole numbers, so it was scaled or corrected. "
             "Only raw counts can be resampled"
         )
-    if binned.lowest < 0:
+    return _occupied(scan, binned)
+
+
+def _any_values(scan: Scan, binned: Binned, method: str, progress: Progress) -> Counts:
+    if not (_applied_corrections(scan) or scan.layout.arc_corrected):
+        _refuse_negatives(scan, binned)
+    if binned.lowest < 0 and METHODS[method].is_iterative:
         progress.note("The data are precorrected. OSEM cannot use their negative values, and takes them as zero.")
+        np.maximum(binned.values, 0, out=binned.values)
+    return _occupied(scan, binned)
+
+
+def _refuse_negatives(scan: Scan, binned: Binned) -> None:
+    if binned.lowest < 0:
+        raise InputError(f"{scan.name} holds negative values (down to {binned.lowest:g}), so it is not raw counts")
+
+
+def _occupied(scan: Scan, binned: Binned) -> Counts:
     counts = binned.counts()
     if not len(counts.values):
         raise InputError(f"{scan.name} is empty: it has no counts in the chosen time and ring differences")
     return counts
 
 
-def load_counts(
-    scan: Scan, layout: SinogramLayout, frame: Frame | None, must_be_counts: bool, progress: Progress
-) -> tuple[Counts, Frame | None]:
-    """The checked prompts, and the time that they cover. Advances `progress` by 1."""
-    binned = bin_prompts(scan, layout, frame, progress)
-    return _checked(scan, binned, must_be_counts, progress), binned.frame_s
+def detector_model(scan: Scan, norm: str) -> Corrections:
+    """Normalised data have been divided by it already."""
+    is_normalised = any("normali" in correction.lower() for correction in _applied_corrections(scan))
+    return (geometric_efficiency if norm == "geometry" and not is_normalised else uniform_efficiency)(scan.layout)
 
 
 def sparseness_note(layout: SinogramLayout, slice_counts: NDArray[np.float64]) -> str | None:
-    ordered = np.sort(slice_counts)
+    ordered = np.sort(slice_counts.clip(0))
     typical = ordered[np.searchsorted(np.cumsum(ordered), ordered.sum() / 2)]
     if typical >= LEAST_USEFUL_COUNTS_PER_LINE * layout.bins * layout.geometry.crystals_per_ring / 2:
         return None
@@ -95,14 +110,20 @@ def prepare(
     layout = input_layout(scan, settings)
     resolve(scan, settings, like, np.zeros(1))  # bad settings are refused before the data are read
     progress.start("Reading the scan", 1)
-    counts, frame_s = load_counts(scan, layout, settings.frame, must_be_counts, progress)
+    for name in idle_settings(settings.method):
+        if getattr(settings, name) != ReconSettings.model_fields[name].default:
+            progress.note(f"{settings.method} has no use for the setting '{name}', and ignores it.")
+    binned = bin_prompts(scan, layout, settings.frame, progress)
+    counts = raw_counts(scan, binned) if must_be_counts else _any_values(scan, binned, settings.method, progress)
+    frame_s = binned.frame_s
+    del binned
     slice_counts = counts.slice_totals()
     settings, plan = resolve(scan, settings, like, slice_counts)
     # Scaled values say nothing about the number of counts.
     if (note := sparseness_note(layout, slice_counts)) and np.array_equal(counts.values, np.rint(counts.values)):
         progress.note(note)
 
-    model = (geometric_efficiency if settings.norm == "geometry" else uniform_efficiency)(scan.layout)
+    model = detector_model(scan, settings.norm)
     given = {name: np.ascontiguousarray(term, np.float32) for name, term in vars(terms).items() if term is not None}
     origins = (*model.origins, *(f"{name} term {_short_hash(term)}" for name, term in given.items()))
     model = replace(model, multiplicative=given.get("multiplicative"), additive=given.get("additive"), origins=origins)

@@ -36,6 +36,15 @@ class InputRecord(BaseModel):
     recipe: dict[str, Any] | None = None
 
 
+class Role(BaseModel):
+    """A run's place in a comparison that petgui set up."""
+
+    model_config = ConfigDict(frozen=True)
+
+    group: str | None = None  # runs that are compared with each other; their labels end in it
+    twins: tuple[int, int] | None = None  # the range of simulated scans that stand in for the input
+
+
 class RunRecord(BaseModel):
     """`item.json`. It holds no path, file name or date of the subject's."""
 
@@ -45,7 +54,9 @@ class RunRecord(BaseModel):
     label: str
     colour: int = 0  # its number in the palette
     settings: dict[str, Any]  # with nothing left open
+    role: Role = Role()
     inputs: list[InputRecord]
+    scans: int  # that were resampled: the inputs, pieces of one, or its twins
     corrections: list[str]
     layout: SinogramLayout  # of the inputs
     grid: Grid
@@ -58,12 +69,18 @@ class RunRecord(BaseModel):
     notes: list[str]
     versions: dict[str, str]
 
+    @property
+    def short_label(self) -> str:
+        """Among the runs of its group."""
+        return self.label.removesuffix(f" {self.role.group}") if self.role.group else self.label
+
 
 @dataclass(eq=False)
 class Summary:
     estimate: NDArray[np.float32]
     moments: Moments
     blocks: int
+    bin_counts: NDArray[np.float64]  # of each replicate's sinogram: its total, and its fullest bin
 
 
 @dataclass(frozen=True)
@@ -133,20 +150,23 @@ def _write_hdf5(path: Path, arrays: dict[str, NDArray[Any]], attributes: dict[st
                 for name, array in arrays.items()
             ]
         for offset, array in zip(offsets, arrays.values(), strict=True):
-            stream.seek(offset)
-            stream.write(np.ascontiguousarray(array).data)
+            if array.size:
+                stream.seek(offset)
+                stream.write(np.ascontiguousarray(array).data)
 
 
 @dataclass(frozen=True, eq=False)
 class Maps:
     """A run's images as they stood at one moment."""
 
+    run: "Run"
     record: RunRecord
     replicates: int
     blocks: int
     estimate: NDArray[np.float32]
     mean: NDArray[np.float32]
     variance: NDArray[np.float32]
+    bin_counts: NDArray[np.float64]
 
     @property
     def sd(self) -> NDArray[np.float32]:
@@ -157,6 +177,11 @@ class Maps:
         """SD over mean, and 0 where the mean is not positive."""
         with np.errstate(over="ignore"):
             return np.divide(self.sd, self.mean, out=np.zeros_like(self.mean), where=self.mean > 1e-30)
+
+    def kept_planes(self) -> list[int]:
+        """Those for which every replicate was stored."""
+        ranges = [set(block.planes) for block in self.run.blocks(self.blocks)]
+        return sorted(set.intersection(*ranges)) if ranges else []
 
     def volume(self, name: str) -> Volume:
         if name not in MAPS:
@@ -183,7 +208,7 @@ class Run:
     @classmethod
     def create(cls, folder: Path, record: RunRecord, estimate: NDArray[np.float32]) -> None:
         write_text(folder / "item.json", record.model_dump_json(indent=1))
-        cls(folder).write_summary(Summary(estimate, Moments.empty(estimate.shape), 0))
+        cls(folder).write_summary(Summary(estimate, Moments.empty(estimate.shape), 0, np.empty((0, 2))))
 
     @property
     def label(self) -> str:
@@ -208,7 +233,7 @@ class Run:
     def read_summary(self) -> Summary:
         with _SUMMARY_TURN, _reading(self.folder / "summary.h5") as file:
             moments = Moments(int(file.attrs["replicates"]), file["mean"][...], file["squares"][...])
-            return Summary(file["estimate"][...], moments, int(file.attrs["blocks"]))
+            return Summary(file["estimate"][...], moments, int(file.attrs["blocks"]), file["bin_counts"][...])
 
     def write_summary(self, summary: Summary) -> None:
         """The commit point: blocks beyond those that it counts do not exist."""
@@ -216,6 +241,7 @@ class Run:
             "estimate": summary.estimate,
             "mean": summary.moments.mean,
             "squares": summary.moments.squares,
+            "bin_counts": summary.bin_counts,
         }
         counts = {"replicates": summary.moments.count, "blocks": summary.blocks}
         _write_hdf5(self.folder / "summary.h5", arrays, counts, _SUMMARY_TURN)
@@ -240,7 +266,14 @@ class Run:
         moments = summary.moments
         variance = (moments.variance * self.record.variance_scale).astype(np.float32)
         return Maps(
-            self.record, moments.count, summary.blocks, summary.estimate, moments.mean.astype(np.float32), variance
+            self,
+            self.record,
+            moments.count,
+            summary.blocks,
+            summary.estimate,
+            moments.mean.astype(np.float32),
+            variance,
+            summary.bin_counts,
         )
 
     def replicates_at(self, voxels_zyx: NDArray[np.int64], blocks: int | None = None) -> NDArray[np.float32]:

@@ -97,7 +97,10 @@ def exercise_kernels(folder: Path) -> None:
             convert(stored, folder / f"again-{name}", ConvertSettings(), False, workers.progress)
         for choice in [*({"method": name} for name in METHODS), *({"resample": name} for name in RESAMPLINGS)]:
             settings = BootstrapSettings(replicates=2, iterations=1, filter_mm=(8,)).model_copy(update=choice)
-            bootstrap(scans, study, "toy", settings, workers, overwrite=True)
+            bootstrap(
+                scans[: 1 if choice.get("resample") == "split" else 2], study, "toy", settings, workers, overwrite=True
+            )
+        bootstrap([stored], study, "toy", BootstrapSettings(resample="split", replicates=2), workers, overwrite=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from petgui import api
+from petgui.study import reproduction
 from tests.benchmarks import stir
 from tests.benchmarks.measuring import petgui
 
@@ -20,22 +21,28 @@ def agreement(case, ours, theirs):
     return np.corrcoef(smoothed[0].ravel(), smoothed[1].ravel())[0, 1], np.linalg.norm(centres[0] - centres[1])
 
 
+def seconds(value, digits):
+    return f"{value:,.0f} s" if value >= 10 else f"{value:.{digits}g} s"
+
+
 def run(folder, report):
     stir.configure()
-    report.table("Beside STIR", "Job", "STIR", "petgui", "Ratio", "Floor", "Peak memory")
+    report.table("Beside STIR", "Job", "STIR", "petgui", "Ratio", "Floor", "Peak memory", "Disk")
     agreements = {}
 
     def row(title, stir_s, command, replicates, floor, most_gb):
         ours = petgui(folder, command + (f" -o study --replicates {replicates}" if replicates > 1 else ""))
+        disk_gb = sum(path.stat().st_size for path in (folder / "study").rglob("*")) / 1e9
         shutil.rmtree(folder / "study", ignore_errors=True)
         ratio = stir_s * replicates / ours.seconds
         report.row(
             title,
-            f"{stir_s:.3g} s",
-            f"{ours.seconds / replicates:.2g} s",
+            seconds(stir_s, 3),
+            seconds(ours.seconds / replicates, 2),
             report.check(title, ratio >= floor, f"{ratio:.0f}x"),
             f"{floor}x" if floor else "",
             report.check(title, ours.peak_gb < most_gb, f"{ours.peak_gb:.2f} GB"),
+            report.check(title, disk_gb < 4, f"{disk_gb:.1f} GB") if disk_gb else "",
         )
 
     case = stir.r4_case(1, 1.1e5)
@@ -46,16 +53,35 @@ def run(folder, report):
     case.write_scan(folder / "dense.hs", means + 1, seed=1, offset=1)
     petgui(folder, "simulate rods -o rods --overwrite")
     options = "--iterations 16 --subsets 4 --norm none --like r4-1-truth.hv"
-    row("R4 OSEM2D 16 x 4, per replicate of 500", stir_s, f"bootstrap r4-1.hs {options}", 500, 250, 1)
-    row("the same, of 5,000", stir_s, f"bootstrap r4-1.hs {options}", 5000, 250, 1)
+    row("R4 OSEM2D 16 x 4 by `model`, per replicate of 500", stir_s, f"bootstrap r4-1.hs {options}", 500, 250, 1)
+    row("the same by `sp`", stir_s, f"bootstrap r4-1.hs --resample sp {options}", 500, 250, 1)
+    row("the same, of 5,000", stir_s, f"bootstrap r4-1.hs --resample sp {options}", 5000, 250, 1)
     paper = "--span 1 --max-ring-difference 1 --iterations 16 --subsets 4"
-    row("the same from list-mode with scatter and randoms", stir_s, f"bootstrap rods {paper}", 500, 250, 1)
-    row("the same with counts in every bin", stir_s, f"bootstrap dense.hs {options}", 500, 60, 1)
+    for name in ("model", "lmnp"):
+        title = f"the same by `{name}`, from list-mode with scatter and randoms"
+        row(title, stir_s, f"bootstrap rods --resample {name} {paper}", 500, 250, 1)
+    row("the same by `sp`, with counts in every bin", stir_s, f"bootstrap dense.hs --resample sp {options}", 500, 60, 1)
     for name in ("snp", "lmnp", "sp"):
         row(f"the same by `{name}` from 50 scans", stir_s, f"bootstrap fifty --resample {name} {options}", 500, 60, 1)
     row("the same by `repeats` of 256 scans", stir_s, f"bootstrap fifty more --resample repeats {options}", 256, 60, 1)
     petgui(folder, f"recon r4-1.hs -o ours.hv --overwrite {options}")
     agreements["R4 OSEM2D"] = agreement(case, api.load(folder / "ours.hv"), image)
+
+    case, osem_s = stir.r4_case(10, 7.5e5), stir_s
+    case.write(folder)
+    stir_s, image = case.fbp3d(folder)
+    options = "--method fbp3d --norm none --like r4-10-truth.hv"
+    row("R4 FBP3D by `model`, per replicate of 500", stir_s, f"bootstrap r4-10.hs {options}", 500, 50, 1)
+    row("the same by `sp`", stir_s, f"bootstrap r4-10.hs --resample sp {options}", 500, 50, 1)
+    petgui(folder, f"recon r4-10.hs -o ours.hv --overwrite {options}")
+    agreements["R4 FBP3D"] = agreement(case, api.load(folder / "ours.hv"), image)
+    runs = len(reproduction.METHODS) + 1
+    for title, flag, volumes, floor in [
+        ("`reproduce bootstrap`", "", dict.fromkeys(reproduction.RECONSTRUCTIONS, reproduction.REPLICATES), 40),
+        ("the same with `--quick`", "--quick", reproduction.QUICK_REPLICATES, 0),
+    ]:
+        total_s = runs * (volumes["OSEM2D"] * osem_s + volumes["FBP3D"] * stir_s)
+        row(title, total_s, f"reproduce bootstrap -o study {flag}", 1, floor, 2)
 
     case = stir.truev_case()
     case.write(folder)

@@ -13,6 +13,7 @@ JOBS = {
     "convert to span 11": "convert {} -o binned.hs --span 11 --overwrite",
     "32 replicates, 2-D": "bootstrap {} -o study --replicates 32",
     "4 replicates, 3-D": "bootstrap {} -o study --replicates 4 --method lor-osem3d",
+    "4 replicates, FBP3D": "bootstrap {} -o study --replicates 4 --method fbp3d",
 }
 
 

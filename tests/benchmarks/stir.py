@@ -79,6 +79,14 @@ class Case:
         )
         return measure("OSMAPOSL", "osem.par", cwd=folder).seconds, api.load(folder / f"stir_{updates}.hv")
 
+    def fbp3d(self, folder):
+        """STIR's time, the best of three, and its image."""
+        (folder / "fbp.par").write_text(
+            f"fbp3drpparameters :=\ninput file := {self.name}.hs\noutput filename prefix := stir\n"
+            f"xy output image size (in pixels) := {self.truth.values.shape[2]}\nzoom := 1\nEnd :=\n"
+        )
+        return min(measure("FBP3DRP", "fbp.par", cwd=folder).seconds for _ in range(3)), api.load(folder / "stir.hv")
+
 
 def r4_case(max_ring_difference, counts):
     layout = SinogramLayout(32, segments_for_span(32, 1, max_ring_difference), 96, 84, R4)

@@ -11,9 +11,10 @@ from PySide6.QtSvg import QSvgRenderer
 
 from petgui import api
 from petgui.figures.export import save_panel
-from petgui.figures.layers import View, image_layer
+from petgui.figures.layers import image_layer
 from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.settings import ExportSettings
+from petgui.study.view import View
 from tests.phantoms import head_first_grid, noisy_scans, truth_on
 
 

@@ -8,10 +8,12 @@ from scipy import stats
 
 from petgui.model.randomness import generator
 from petgui.recon.binning import compress
+from petgui.recon.corrections import geometric_efficiency, uniform_efficiency
 from petgui.resampling.base import Originals
+from petgui.resampling.fitted import smooth_fit
 from petgui.resampling.methods import RESAMPLINGS
-from petgui.resampling.poisson import PoissonSampler
-from tests.phantoms import toy_layout
+from petgui.resampling.poisson import ExpectedCounts, PoissonSampler
+from tests.phantoms import exact_sinogram, toy_layout
 
 LAYOUT = toy_layout(1, 0, views=2, bins=5)
 DRAWS = 4000
@@ -25,7 +27,7 @@ def originals(count, levels=(1,)):
 
 def replicates(name, scans, workers, elsewhere=0):
     counts = [replace(compress(LAYOUT, scan), events_elsewhere=elsewhere) for scan in scans]
-    draw = RESAMPLINGS[name].prepare(Originals(len(counts), counts.__getitem__, workers))
+    draw = RESAMPLINGS[name].prepare(Originals(len(counts), counts.__getitem__, uniform_efficiency(LAYOUT), workers))
     return np.array([draw(n, generator(0, 1, n)).to_array() for n in range(DRAWS)], float)
 
 
@@ -77,3 +79,29 @@ def test_snp_takes_whole_rows_and_its_scale_restores_the_variance(workers):
     drawn = replicates("snp", scans, workers)
     assert (drawn[:50, None] == scans).all(axis=-1).any(axis=1).all()
     assert_moments(drawn, scans.mean(axis=0), scans.var(axis=0, ddof=1) / RESAMPLINGS["snp"].variance_scale(4))
+
+
+@pytest.mark.parametrize("levels", [(0, 0.01, 0.4, 3), (0, 2, 30, 900)])
+def test_draws_about_a_model_are_poisson_and_independent(levels):
+    means = np.random.default_rng(2).choice(levels, LAYOUT.shape).astype(np.float32)
+    expected, rng = ExpectedCounts(LAYOUT, means.copy()), np.random.default_rng(0)
+    drawn = np.array([expected.draw(rng).to_array() for _ in range(DRAWS)], float)
+    assert not drawn[:, means == 0].any()
+    assert (abs(drawn.mean(axis=0) - means) <= 4.5 * np.sqrt(means / DRAWS)).all()
+    assert drawn.var(axis=0).sum() == pytest.approx(means.sum(), rel=0.02)
+    assert drawn.sum(axis=(1, 2, 3)).var() == pytest.approx(means.sum(), rel=0.07)
+    assert np.mean(drawn[:, means == levels[2]] == 0) == pytest.approx(np.exp(-levels[2]), abs=0.01)
+
+
+@pytest.mark.parametrize("is_attenuated", [False, True])
+def test_the_model_is_far_nearer_the_truth_than_the_scan_is(is_attenuated, workers):
+    layout = toy_layout(3, 4, crystal_gap_period=8)
+    truth = exact_sinogram(layout)
+    if is_attenuated:  # more in some views than in others, which no image explains
+        truth = truth * np.exp(-(np.sin(np.pi * np.arange(layout.views) / layout.views) ** 4))[:, None]
+    truth *= 1e5 / truth.sum()
+    scan = np.random.default_rng(0).poisson(truth).astype(np.float32)
+    fit = smooth_fit(compress(layout, scan), 1, geometric_efficiency(layout), workers).means()
+    assert abs(fit - truth).sum() < 0.5 * abs(scan - truth).sum()
+    assert fit.sum() == pytest.approx(scan.sum(), rel=1e-4)
+    assert not fit[:, geometric_efficiency(layout).chord_efficiency == 0].any()

@@ -106,13 +106,13 @@ def test_a_killed_run_resumes_to_the_same_maps_and_a_second_writer_is_refused(sc
 
 def test_cancel_keeps_finished_blocks_and_the_run_finds_its_scan_again(scans, tmp_path, workers):
     path = api.save(scans[0], tmp_path / "Doe^Jane.hs")[0]
-    progress = api.Progress(lambda status: status.stage == "SP" and status.done > 70 and progress.cancel())
+    progress = api.Progress(lambda status: status.stage == "MODEL" and status.done > 70 and progress.cancel())
     with pytest.raises(api.Cancelled):
         api.bootstrap(path, tmp_path / "s", None, settings(replicates=100), progress=progress)
     study = api.open_study(tmp_path / "s")
-    assert study.run("SP").progress() == (64, 2)
+    assert study.run("MODEL").progress() == (64, 2)
     assert_identical(
-        extend(study, study.run("SP"), 100, None, workers),
+        extend(study, study.run("MODEL"), 100, None, workers),
         api.bootstrap(path, study, "whole", settings(replicates=100)),
     )
     assert not any(
@@ -210,4 +210,4 @@ def test_a_write_that_the_system_cuts_off_gets_a_message(scans, tmp_path):
     command = [sys.executable, "-m", "petgui", "bootstrap", path, "-o", tmp_path / "s", "--replicates", "32"]
     ended = subprocess.run(command, preexec_fn=limit, capture_output=True, text=True)
     assert (ended.returncode, "cannot be written" in ended.stderr, "Traceback" in ended.stderr) == (2, True, False)
-    assert api.export(tmp_path / "s", "SP", "estimate").values.any()
+    assert api.export(tmp_path / "s", "MODEL", "estimate").values.any()

@@ -1,0 +1,34 @@
+"""Tables as a picture."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from PySide6.QtGui import QPainter, QTextDocument
+
+from petgui.figures.panel import Panel
+from petgui.figures.style import font
+from petgui.figures.table_text import Table, as_html, as_rows
+from petgui.figures.tables import ResultTable
+
+
+class TablesPanel(Panel[Sequence[ResultTable]]):
+    def _document(self, width_px: float) -> tuple[QTextDocument, float]:
+        """And the scale at which its widest table fits."""
+        document = QTextDocument()
+        document.setDefaultFont(font(12))
+        document.setHtml(as_html(self.content or ()))
+        document.setTextWidth(width_px)
+        document.setTextWidth(max(document.size().width(), width_px))
+        return document, width_px / document.textWidth()
+
+    def height_for(self, width_px: float) -> float:
+        document, scale = self._document(width_px)
+        return document.size().height() * scale
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        document, scale = self._document(self.width())
+        painter.scale(scale, scale)
+        document.drawContents(painter)
+
+    def table(self) -> Table:
+        return as_rows(self.content or ())

@@ -1,0 +1,103 @@
+"""Runs the stages of filtered backprojection. It is linear in the counts."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petgui.compute.blas import serial_blas
+from petgui.compute.simd import aligned_zeros
+from petgui.compute.workers import Workers, even_parts
+from petgui.model.counts import Corrections, Counts
+from petgui.recon.binning import compress
+from petgui.recon.chords import entries_per_view
+from petgui.recon.fbp.arc import ArcCorrection, even_layout
+from petgui.recon.fbp.backprojection import back_project
+from petgui.recon.fbp.stages import Stage, direct_stage, oblique_stage, spectrum_rows
+from petgui.recon.finishing import Finisher
+from petgui.recon.plan import VIEW_GROUPS, Effort, Plan, one_to_a_thread
+from petgui.recon.projector import padded_slices, slab_count
+
+# Enough for the matrix products to run at full speed, and few enough to stay in the cache.
+VIEWS_AT_ONCE = 16
+
+
+class Fbp:
+    """One replicate to a thread."""
+
+    def __init__(self, plan: Plan, corrections: Corrections, workers: Workers) -> None:
+        self.plan, self.even = plan, even_layout(plan.layout, plan.field)
+        self.arc = ArcCorrection(plan.layout, self.even, corrections)
+        self.finisher = Finisher(plan.field, plan.filter_mm)
+        self.background: NDArray[np.float32] | None = None
+        with serial_blas():
+            self.stages = [direct_stage(plan, self.even, self.arc.is_live_plane)]
+            if len(plan.layout.segments) > 1:
+                self.stages.append(oblique_stage(plan, self.even, self.arc.is_live_plane, workers))
+            if corrections.additive is not None:  # its image is subtracted, instead of filling every bin with it
+                self.background = self._image(compress(plan.layout, corrections.additive), workers, VIEW_GROUPS)
+
+    def _image(self, counts: Counts, workers: Workers, groups: int) -> NDArray[np.float32]:
+        image = np.empty((0, 0), np.float32)
+        for stage in self.stages:
+            image, *others = workers.map(
+                lambda views, stage=stage, earlier=image: self._back_project(stage, counts, earlier, views, workers),  # type: ignore[misc]
+                even_parts(self.even.views, groups),
+            )
+            for other in others:
+                image += other
+            image[:, self.plan.field.z.count :] = 0
+        finished = self.finisher.volume(image[:, : self.plan.field.z.count])
+        return finished if self.background is None else finished - self.background
+
+    def _back_project(
+        self, stage: Stage, counts: Counts, earlier: NDArray[np.float32], views: slice, workers: Workers
+    ) -> NDArray[np.float32]:
+        bins, slices, geometry = self.even.bins, padded_slices(self.plan.field), stage.geometry
+        image = aligned_zeros(self.plan.field.pixels, slices)
+        columns = aligned_zeros(bins, geometry.shift.shape[1], slices)
+        for first in range(views.start, views.stop, VIEWS_AT_ONCE):
+            workers.progress.check()
+            rows = np.zeros((stage.bands[-1].rows.stop, min(VIEWS_AT_ONCE, views.stop - first), bins), np.float32)
+            self.arc.add(counts, first, stage.row_of_plane, rows)
+            if stage.unmeasured:
+                projector, unmeasured = stage.unmeasured
+                for view in range(rows.shape[1]):
+                    rows[unmeasured, view] = projector.forward_view(earlier, first + view)
+            lines = np.empty((len(stage.bands), *rows.shape[1:], slices + 2 * geometry.margin), np.float32)
+            for band, filtered in zip(stage.bands, lines, strict=True):
+                band.filter(rows, filtered)
+            back_project(lines, first, geometry, columns, image)
+        return image
+
+    def reconstruct(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
+        with serial_blas():
+            image = self._image(counts, workers, VIEW_GROUPS)
+        workers.progress.advance()
+        return image
+
+    def reconstruct_block(
+        self, draw: Callable[[int], Counts], replicates: range, workers: Workers
+    ) -> NDArray[np.float32]:
+        with serial_blas():
+            return one_to_a_thread(
+                lambda replicate: self._image(draw(replicate), workers.serial(), 1), self.plan, replicates, workers
+            )
+
+
+def effort(plan: Plan, occupancy: float) -> Effort:
+    layout, even, slices = plan.layout, even_layout(plan.layout, plan.field), padded_slices(plan.field)
+    image_bytes, occupied = 4 * plan.field.pixels * slices, layout.size * occupancy
+    back_s = 2.5e-11 * image_bytes * layout.views
+    if len(layout.segments) == 1:
+        replicate_s = back_s + 3e-11 * even.size * (even.bins + slices) + 6e-9 * occupied
+        return Effort(0.05 + replicate_s, replicate_s, VIEW_GROUPS * image_bytes, int(4 * image_bytes + 6 * occupied))
+    rows, slabs = sum(spectrum_rows(layout, plan.field.radius_mm)), slab_count(layout)
+    entries = entries_per_view(even, plan.field) * even.views
+    filter_s = 2e-11 * even.chords * rows * (even.bins + 2.5 * slices)
+    sums_s = 8e-11 * even.chords * slabs * len(layout.segments) * slices
+    replicate_s = 2 * back_s + filter_s + sums_s + 6e-11 * entries * slices + 6e-9 * occupied
+    shared_bytes = rows * even.bins**2 + 8 * entries + 4 * even.chords * slabs + VIEW_GROUPS * image_bytes
+    working_bytes = 4 * even.bins * (VIEWS_AT_ONCE * (rows + 2 * len(layout.segments) * slices) + slabs * slices)
+    setup_s = 0.1 + 5e-9 * shared_bytes + replicate_s
+    return Effort(setup_s, replicate_s, shared_bytes, int(5 * image_bytes + working_bytes + 6 * occupied))
