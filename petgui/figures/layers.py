@@ -88,12 +88,17 @@ def _hottest_mm(values: NDArray[np.float32], grid: Grid) -> Position:
 
 
 def layer_of(
-    key: str, label: str, colour: str, grid: Grid, maps: dict[str, NDArray[np.float32]], units: str, **more: object
+    key: str, label: str, colour: str, grid: Grid, maps: dict[str, NDArray[np.float32]], units: str, **more: Any
 ) -> Layer:
-    turn = upright(grid)
+    turn, first = upright(grid), next(iter(maps.values()))
+    hottest_mm = _hottest_mm(first, grid)
+    if kept := more.get("kept_z_mm"):  # the cursor starts where there are replicates to plot
+        index = np.array(grid.nearest_index(hottest_mm))
+        planes = [z for z in range(len(first)) if kept[0] < grid.position_mm((z, 0, 0))[2] < kept[1]]
+        hottest_mm = grid.position_mm((min(planes, key=lambda z: abs(z - index[0])), *index[1:]))
     tops = {name: _top(values, 0.98 if name == "cv" else 0.9999) for name, values in maps.items()}
     turned = {name: turn.apply(values) for name, values in maps.items()}
-    return Layer(key, label, colour, turn, turned, tops, _hottest_mm(next(iter(maps.values())), grid), units, **more)  # type: ignore[arg-type]
+    return Layer(key, label, colour, turn, turned, tops, hottest_mm, units, **more)
 
 
 def image_layer(key: str, label: str, volume: Volume, notes: Sequence[str] = ()) -> Layer:

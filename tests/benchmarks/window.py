@@ -44,10 +44,12 @@ class Driver:
         self._heart.start()
 
     def wait(self, is_done):
-        loop, check = QEventLoop(), QTimer(interval=1)
+        loop, check, start = QEventLoop(), QTimer(interval=1), time.perf_counter()
         check.timeout.connect(lambda: is_done() and loop.quit())
         check.start()
+        QTimer.singleShot(300_000, check, loop.quit)
         loop.exec()
+        assert time.perf_counter() - start < 299, "the window did not get there in five minutes"
         assert self.window.error.isHidden(), self.window.error.text.text()
 
     def stall_ms(self):
@@ -64,7 +66,8 @@ class Driver:
     def move_cursor(self, moves):
         """From the change of the cursor until both plots are painted with its voxel."""
         rng, start_mm, delays_ms, images = np.random.default_rng(0), self.session.cursor_mm(), [], self.window.images
-        grid = self.session.runs[0].grid
+        grid, kept_z_mm = self.session.runs[0].grid, self.session.runs[0].kept_z_mm
+        start_mm = (*start_mm[:2], np.mean(kept_z_mm)) if kept_z_mm else start_mm
         for _ in range(moves):
             target = grid.position_mm(grid.nearest_index(np.add(start_mm, rng.uniform(-10, 10, 3))))
             start = time.perf_counter()
