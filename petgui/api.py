@@ -7,16 +7,18 @@ Wherever data are taken, a path will do as well as an opened value. Bad input ra
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from petgui.analysis.suv import SuvFactor, as_suv, suv_factor
 from petgui.compute.workers import Workers
 from petgui.figures.settings import FigureSettings
 from petgui.figures.table_text import TEXT_TYPES, write_tables
 from petgui.figures.tables import ResultTable, tables_of
 from petgui.formats import loading, saving
-from petgui.formats.loading import Data
-from petgui.formats.scanners import find_scanner
+from petgui.formats.entry import Data, Entry
+from petgui.formats.opening import NeedsGeometry, OpenSettings, ScanOpening
 from petgui.formats.writing import check_ending, check_outputs
 from petgui.model.errors import Cancelled, InputError
 from petgui.model.progress import Progress
@@ -26,14 +28,24 @@ from petgui.recon.settings import ReconSettings
 from petgui.simulation.acquisition import SimulationSettings, Simulator
 from petgui.simulation.phantoms import built_in_phantom, image_phantom, phantom_names
 from petgui.study import bootstrap as bootstrapping
-from petgui.study import conversion, description, method_check, reconstruction, replicate_files, reproduction, splitting
+from petgui.study import (
+    conversion,
+    description,
+    imported,
+    method_check,
+    reconstruction,
+    replicate_files,
+    reproduction,
+    splitting,
+)
 from petgui.study.bootstrap_settings import BootstrapSettings
 from petgui.study.comparison import Comparison
 from petgui.study.comparison import compare as compare_maps
 from petgui.study.comparison_settings import CompareSettings, RegionSettings, compare_in_study
 from petgui.study.conversion import ConvertSettings
 from petgui.study.folder import Study, is_study
-from petgui.study.inputs import as_scan
+from petgui.study.imported import ImportSettings
+from petgui.study.inputs import as_images, as_scan
 from petgui.study.method_check import CheckSettings
 from petgui.study.reconstruction import Terms
 from petgui.study.replicate_files import ResampleSettings
@@ -50,7 +62,10 @@ __all__ = [
     "Comparison",
     "ConvertSettings",
     "FigureSettings",
+    "Grid",
+    "ImportSettings",
     "InputError",
+    "OpenSettings",
     "Progress",
     "ReconSettings",
     "RegionSettings",
@@ -63,16 +78,20 @@ __all__ = [
     "SimulationSettings",
     "SplitSettings",
     "Study",
+    "SuvFactor",
     "Terms",
     "Volume",
     "VoxelNoise",
+    "as_suv",
     "bootstrap",
     "check_methods",
     "compare",
+    "contents",
     "convert",
     "export",
     "figure",
     "figure_names",
+    "import_replicates",
     "info",
     "load",
     "load_scans",
@@ -84,6 +103,7 @@ __all__ = [
     "self_test",
     "simulate",
     "split",
+    "suv_factor",
     "tables",
     "voxel_noise",
 ]
@@ -91,24 +111,42 @@ __all__ = [
 PathLike = str | os.PathLike[str]
 
 
-def load(source: PathLike | Data, scanner: PathLike | None = None) -> Data:
-    """One scan or image. `scanner`, a built-in name or a file, takes the place of the header's."""
-    if isinstance(source, Scan | Volume | Series):
-        return source
-    return loading.load(Path(source), find_scanner(os.fspath(scanner)) if scanner else None)
+def _paths(sources: Any) -> list[Any]:
+    return list(sources) if isinstance(sources, Sequence) and not isinstance(sources, str) else [sources]
 
 
-def load_scans(sources: PathLike | Scan | Sequence[PathLike | Scan], scanner: PathLike | None = None) -> list[Scan]:
+def load(source: PathLike | Data, opening: ScanOpening | None = None, progress: Progress | None = None) -> Data:
+    """One scan or image. `opening` says which of several, and what the file itself does not say."""
+    return source if isinstance(source, Data) else loading.load(Path(source), opening, progress)
+
+
+def contents(path: PathLike, progress: Progress | None = None) -> list[Entry]:
+    """What a file, folder or zip holds. `series` chooses among these, by number from 1 or by name."""
+    return loading.find_data(Path(path), progress or Progress())
+
+
+def load_scans(
+    sources: PathLike | Scan | Sequence[PathLike | Scan],
+    opening: ScanOpening | None = None,
+    progress: Progress | None = None,
+) -> list[Scan]:
     """Every scan at these paths. A folder or zip may hold several, and images beside them are passed over."""
-    chosen, scans = find_scanner(os.fspath(scanner)) if scanner else None, []
-    for source in [sources] if isinstance(sources, str | os.PathLike | Scan) else sources:
-        found = (
-            [source]
-            if isinstance(source, Scan)
-            else [loading.read_data(s, chosen) for s in loading.find_data(Path(source))]
+    scans, progress = [], progress or Progress()
+    for source in _paths(sources):
+        if isinstance(source, Scan):
+            scans.append(source)
+            continue
+        entries = loading.chosen(contents(source, progress), opening.series if opening else None)
+        found = list(
+            loading.read_each([each for each in entries if not each.is_image] or entries[:1], opening, progress)
         )
         scans += [data for data in found if isinstance(data, Scan)] or [as_scan(found[0])]
     return scans
+
+
+def _scan(source: PathLike | Scan, opening: ScanOpening | None, progress: Progress | None) -> Scan:
+    scans = load_scans(source, opening, progress)
+    return scans[0] if len(scans) == 1 else as_scan(load(source, opening, progress))  # which lists them
 
 
 def open_study(study: PathLike | Study) -> Study:
@@ -116,9 +154,7 @@ def open_study(study: PathLike | Study) -> Study:
 
 
 def _image(source: PathLike | Volume) -> Volume:
-    data = load(source)
-    if isinstance(data, Scan):
-        raise InputError(f"{data.name} is raw data, and an image is needed here")
+    data = as_images(load(source))
     if isinstance(data, Series):
         raise InputError(f"{data.sources[0].name} holds {len(data.volumes)} frames, and one image is needed here")
     return data
@@ -129,18 +165,22 @@ def _grid_and_files(like: PathLike | Volume | None) -> tuple[Grid | None, tuple[
     return (image.grid, image.sources) if image else (None, ())
 
 
-def save(data: Data, path: PathLike, overwrite: bool = False) -> list[Path]:
+def save(data: Scan | Volume | Series, path: PathLike, overwrite: bool = False) -> list[Path]:
     """Writes data as they are, in the format of the extension. Returns the files that open them again."""
     return saving.save(data, Path(path), overwrite, Progress())
 
 
 def info(
-    source: PathLike | Data | Study, scanner: PathLike | None = None, progress: Progress | None = None
+    source: PathLike | Data | Study, opening: ScanOpening | None = None, progress: Progress | None = None
 ) -> dict[str, Any]:
     """What a scan, an image or a study holds."""
     if isinstance(source, str | os.PathLike) and is_study(Path(source)):
         source = open_study(source)
-    return description.describe(source if isinstance(source, Study) else load(source, scanner), progress or Progress())
+    progress = progress or Progress()
+    try:
+        return description.describe(source if isinstance(source, Study) else load(source, opening, progress), progress)
+    except NeedsGeometry as need:
+        return description.describe_unplaced(need, progress)
 
 
 def convert(
@@ -148,12 +188,12 @@ def convert(
     output: PathLike,
     settings: ConvertSettings | None = None,
     *,
-    scanner: PathLike | None = None,
+    opening: ScanOpening | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
 ) -> list[Path]:
-    """Changes the format. Scans can be binned on the way, and images filtered."""
-    data = load(source, scanner)
+    """Changes the format. Scans can be binned on the way, and images filtered or turned into SUV."""
+    data = load(source, opening, progress)
     return conversion.convert(data, Path(output), settings or ConvertSettings(), overwrite, progress or Progress())
 
 
@@ -191,14 +231,14 @@ def recon(
     settings: ReconSettings | None = None,
     *,
     like: PathLike | Volume | None = None,
-    scanner: PathLike | None = None,
+    opening: ScanOpening | None = None,
     terms: Terms | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Volume:
     """Reconstructs one scan, on the grid of the image `like` if that is given."""
-    scan, (grid, grid_files) = as_scan(load(source, scanner)), _grid_and_files(like)
+    scan, (grid, grid_files) = _scan(source, opening, progress), _grid_and_files(like)
     if output is not None:
         saving.writer_for(Path(output), False, scan.sources + grid_files, overwrite)
     with Workers(progress or Progress(), threads) as workers:
@@ -216,14 +256,14 @@ def bootstrap(
     settings: BootstrapSettings | None = None,
     *,
     like: PathLike | Volume | None = None,
-    scanner: PathLike | None = None,
+    opening: ScanOpening | None = None,
     terms: Terms | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Run:
     """Adds a run to a study, which is made if need be. Repeating the call resumes or extends the run."""
-    scans, grid = load_scans(sources, scanner), _grid_and_files(like)[0]
+    scans, grid = load_scans(sources, opening, progress), _grid_and_files(like)[0]
     place = study if isinstance(study, Study) else Path(study)
     with Workers(progress or Progress(), threads) as workers:
         return bootstrapping.bootstrap(
@@ -231,19 +271,44 @@ def bootstrap(
         )
 
 
+def import_replicates(
+    images: PathLike | Series | Sequence[PathLike | Entry | Volume | Series],
+    study: PathLike | Study,
+    name: str | None = None,
+    settings: ImportSettings | None = None,
+    *,
+    estimate: PathLike | Volume | None = None,
+    opening: ScanOpening | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Run:
+    """Makes a run of images that were reconstructed elsewhere: many files, or the frames of one."""
+    progress, sources = progress or Progress(), _paths(images)
+    entries = [each for each in sources if isinstance(each, Entry)]
+    found = loading.find_all([Path(each) for each in sources if isinstance(each, str | os.PathLike)], progress)
+    entries += loading.chosen(found, opening.series if opening else None) if found else []
+    opened = chain((each for each in sources if isinstance(each, Data)), loading.read_each(entries, opening, progress))
+    volumes = (volume for data in opened for volume in as_images(data).volumes)
+    place, original = study if isinstance(study, Study) else Path(study), None if estimate is None else _image(estimate)
+    with Workers(progress, threads) as workers:
+        label, settings = "Imported" if name is None else name, settings or ImportSettings()
+        return imported.import_run(volumes, original, place, label, settings, overwrite, workers)
+
+
 def split(
     source: PathLike | Scan,
     output: PathLike | None = None,
     settings: SplitSettings | None = None,
     *,
-    scanner: PathLike | None = None,
+    opening: ScanOpening | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Scan]:
     """Cuts a scan into shorter, equivalent ones. Without an `output` folder they need no disk."""
     with Workers(progress or Progress(), threads) as workers:
-        pieces = splitting.split(as_scan(load(source, scanner)), settings or SplitSettings(), workers)
+        pieces = splitting.split(_scan(source, opening, progress), settings or SplitSettings(), workers)
         if output is None:
             return pieces
         return load_scans(conversion.write_scans(pieces, Path(output), overwrite, workers, "piece"))
@@ -254,13 +319,13 @@ def resample(
     output: PathLike,
     settings: ResampleSettings | None = None,
     *,
-    scanner: PathLike | None = None,
+    opening: ScanOpening | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Writes replicates to a folder, as list-mode or sinograms."""
-    scans = load_scans(sources, scanner)
+    scans = load_scans(sources, opening, progress)
     with Workers(progress or Progress(), threads) as workers:
         return replicate_files.write_replicates(scans, Path(output), settings or ResampleSettings(), overwrite, workers)
 
@@ -289,13 +354,13 @@ def check_methods(
     region: RegionSettings | None = None,
     *,
     like: PathLike | Volume | None = None,
-    scanner: PathLike | None = None,
+    opening: ScanOpening | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
     """Tries each method on simulated twins of this scan, against a gold standard of them."""
-    scan, grid, where = as_scan(load(source, scanner)), _grid_and_files(like)[0], region or RegionSettings()
+    scan, grid, where = _scan(source, opening, progress), _grid_and_files(like)[0], region or RegionSettings()
     place = study if isinstance(study, Study) else Path(study)
     chosen = where.region_in(open_study(place) if isinstance(place, Study) or is_study(place) else None)
     with Workers(progress or Progress(), threads) as workers:

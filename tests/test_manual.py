@@ -33,4 +33,4 @@ def test_python():
 
 def test_scanner_file():
     Path("mine.toml").write_text(example("formats.md", "toml"))
-    assert find_scanner("mine.toml").live_rings().sum() == 52
+    assert find_scanner("mine.toml").ring_efficiency().sum() == 52

@@ -10,6 +10,7 @@ from typing import Any
 from petgui import api
 from petgui.cli.options import add_settings, settings_from
 from petgui.figures.table_text import as_plain_text
+from petgui.formats.opening import ScanOpening
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
 from petgui.model.settings import Settings
@@ -23,10 +24,11 @@ _SHARED: dict[str, tuple[list[str], dict[str, Any]]] = {
     "scans": (["data"], {"metavar": "DATA", "nargs": "+", "help": "equivalent scans, or folders or zips of them"}),
     "study": (["study"], {"metavar": "STUDY", "help": "a study's folder"}),
     "like": (["--like"], {"metavar": "IMAGE", "help": "reconstruct on this image's grid"}),
-    "scanner": (["--scanner"], {"help": "a built-in scanner (r4, truev, mmr) or a file, in place of the header's"}),
     "threads": (["--threads"], {"type": int, "metavar": "N", "help": "by default one for each core"}),
     "overwrite": (["--overwrite"], {"action": "store_true", "help": "replace an output that exists"}),
 }
+
+_OPENINGS = {"opening": ScanOpening, "opening images": api.OpenSettings}
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Command:
     add_more: Callable[[ArgumentParser], object] = lambda parser: None
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        for name in self.shared:
+        for name in filter(_SHARED.__contains__, self.shared):
             parser.add_argument(*_SHARED[name][0], **_SHARED[name][1])
         self.add_more(parser)
         if self.output:
@@ -47,15 +49,21 @@ class Command:
         parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
         if self.settings:
             add_settings(parser, self.settings)
+        for name in filter(_OPENINGS.__contains__, self.shared):
+            add_settings(parser, _OPENINGS[name], "what the file does not say")
 
 
 def _options(arguments: Namespace, *names: str) -> dict[str, Any]:
-    return {name: getattr(arguments, name) for name in names}
+    return {name: _opening(arguments) if name == "opening" else getattr(arguments, name) for name in names}
+
+
+def _opening(arguments: Namespace) -> ScanOpening:
+    return settings_from(arguments, api.OpenSettings if hasattr(arguments, "weight_kg") else ScanOpening)
 
 
 def _convert(arguments: Namespace, progress: Progress) -> Result:
     settings = settings_from(arguments, api.ConvertSettings)
-    options = _options(arguments, "scanner", "overwrite")
+    options = _options(arguments, "opening", "overwrite")
     return {
         "files": list(map(str, api.convert(arguments.data, arguments.output, settings, progress=progress, **options)))
     }
@@ -75,7 +83,7 @@ def _simulate(arguments: Namespace, progress: Progress) -> Result:
 
 def _recon(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.ReconSettings)
-    options = _options(arguments, "like", "scanner", "overwrite", "threads")
+    options = _options(arguments, "like", "opening", "overwrite", "threads")
     image = api.recon(arguments.data, arguments.output, settings, progress=progress, **options)
     return {"file": arguments.output, "units": image.units, "seconds": time.perf_counter() - start_s}
 
@@ -86,10 +94,26 @@ def _add_bootstrap(parser: ArgumentParser) -> None:
 
 def _bootstrap(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.BootstrapSettings)
-    options = _options(arguments, "like", "scanner", "overwrite", "threads")
+    options = _options(arguments, "like", "opening", "overwrite", "threads")
     run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **options)
     used = {name: run.record.settings[name] for name in ("resample", "method", "iterations", "subsets")}
     return {"run": run.label, "replicates": run.progress()[0], "seconds": time.perf_counter() - start_s, **used}
+
+
+def _add_import(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "data", metavar="IMAGES", nargs="+", help="many images, a folder or zip of them, or one of many frames"
+    )
+    parser.add_argument("--name", metavar="RUN", help="by default Imported")
+    parser.add_argument("--estimate", metavar="IMAGE", help="the image of the original data; by default the first")
+
+
+def _import(arguments: Namespace, progress: Progress) -> Result:
+    settings, options = settings_from(arguments, api.ImportSettings), _options(arguments, "estimate", *_ON_SCANS)
+    run = api.import_replicates(
+        arguments.data, arguments.output, arguments.name, settings, progress=progress, **options
+    )
+    return {"run": run.label, "replicates": run.progress()[0]}
 
 
 def _split(arguments: Namespace, progress: Progress) -> Result:
@@ -178,20 +202,20 @@ def _self_test(arguments: Namespace, progress: Progress) -> Result:
     return {"checks": checks, "passed": all(checks.values())}
 
 
-_IMAGE = "a .nii, .nii.gz or .hv file"
-_ON_SCANS = ("scanner", "threads", "overwrite")
+_IMAGE = "a .nii, .nii.gz or .hv file, or a folder for DICOM"
+_ON_SCANS = ("opening", "threads", "overwrite")
 _COMPUTING = ("like", *_ON_SCANS)
 
 COMMANDS = {
     "info": Command(
         "describe a scan, an image or a study",
-        lambda arguments, progress: api.info(arguments.data, arguments.scanner, progress),
-        ("data", "scanner"),
+        lambda arguments, progress: api.info(arguments.data, _opening(arguments), progress),
+        ("data", "opening images"),
     ),
     "convert": Command(
-        "change a file's format; bin list-mode, or filter an image",
+        "change a file's format; bin list-mode; filter an image, or make it SUV",
         _convert,
-        ("data", "scanner", "threads", "overwrite"),
+        ("data", "opening images", "threads", "overwrite"),
         f"{_IMAGE}; for a scan, .hs or .l.hdr",
         api.ConvertSettings,
     ),
@@ -211,6 +235,14 @@ COMMANDS = {
         "the study's folder",
         api.BootstrapSettings,
         _add_bootstrap,
+    ),
+    "import": Command(
+        "make a run of replicate images that were reconstructed elsewhere",
+        _import,
+        ("opening images", "threads", "overwrite"),
+        "the study's folder",
+        api.ImportSettings,
+        _add_import,
     ),
     "split": Command("cut a scan into equivalent ones", _split, ("data", *_ON_SCANS), "a folder", api.SplitSettings),
     "resample": Command(

@@ -59,6 +59,8 @@ def print_plainly(result: Mapping[str, Any], indent: str = "") -> None:
         if isinstance(value, Mapping):
             print(f"{indent}{key}")
             print_plainly(value, indent + "  ")
+        elif isinstance(value, list) and any(isinstance(each, str) and " " in each for each in value):
+            print(f"{indent}{key}", *value, sep=f"\n{indent}  ")
         elif value is not None and value != []:
             text = f"{value:.0f}" if isinstance(value, float) and 1e5 <= abs(value) < 1e15 else as_text(value)
             print(f"{indent}{key:<{width}}  {text}")

@@ -85,7 +85,9 @@ def _noise(request: Request) -> NoiseContent:
 
 
 def _raw(request: Request) -> RawContent:
-    (scan,) = reopen(request.runs[0].record.inputs[:1])
+    if not (inputs := [each for run in request.runs for each in run.record.inputs]):
+        raise InputError("These runs were imported, and have no raw data to draw")
+    (scan,) = reopen(inputs[:1])
     return RawContent(overview(scan, Progress()), colour_map=request.view.colour_map)
 
 
@@ -105,6 +107,10 @@ def _of_the_paper(number: int, request: Request) -> Any:
     return paper.content_of(number, paper_comparisons(request.study))
 
 
+def _has_raw_data(study: Study) -> bool:
+    return any(run.record.inputs for run in study.runs())
+
+
 def _is_comparable(study: Study) -> bool:
     """Some group has several runs, and no group has two grids."""
     records = [run.record for run in study.runs()]
@@ -117,9 +123,9 @@ FIGURES = {
     **{name: Figure(MapsPanel, _maps(name)) for name in MAPS},
     "pdf": Figure(PdfPanel, _noise),
     "covariance": Figure(CovariancePanel, _noise),
-    "sinogram": Figure(SinogramPanel, _raw),
-    "count-rate": Figure(CountRatePanel, _raw),
-    "axial-counts": Figure(AxialCountsPanel, _raw),
+    "sinogram": Figure(SinogramPanel, _raw, _has_raw_data),
+    "count-rate": Figure(CountRatePanel, _raw, _has_raw_data),
+    "axial-counts": Figure(AxialCountsPanel, _raw, _has_raw_data),
     "tables": Figure(TablesPanel, lambda request: tables_of(request.comparisons()), _is_comparable),
     "pdfs": Figure(PdfsPanel, _beside, _is_comparable),
     "covariances": Figure(CovariancesPanel, _beside, _is_comparable),

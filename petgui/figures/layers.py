@@ -14,6 +14,7 @@ from petgui.model.volume import Grid, Position, Turn, Volume, upright
 from petgui.study.run import MAPS, Maps, Run
 from petgui.study.view import View
 
+HOUNSFIELD = "HU"
 CV_LEAST_MEAN = 0.02  # of the top of the mean's scale; below it the CV is noise over nothing
 
 
@@ -33,6 +34,7 @@ class Layer:
     notes: Sequence[str] = ()
     source: Maps | None = None  # if it is a run
     kept_z_mm: tuple[float, float] | None = None  # if replicates were kept for only a slab
+    space: str | None = None  # images that share it share their coordinates
     _projections: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     _mask: list[Any] = field(default_factory=list)  # the last region, and its mask
 
@@ -102,7 +104,12 @@ def layer_of(
 
 
 def image_layer(key: str, label: str, volume: Volume, notes: Sequence[str] = ()) -> Layer:
-    return layer_of(key, label, MUTED, volume.grid, {"estimate": volume.values}, volume.units, notes=notes)
+    # What was reconstructed here has the scanner's coordinates, and no place on a CT.
+    is_placed = volume.grid.oriented and volume.grid.scanner_centre_z_mm is None
+    space = volume.frame_of_reference or ("patient" if is_placed and volume.calibration else None)
+    return layer_of(
+        key, label, MUTED, volume.grid, {"estimate": volume.values}, volume.stated_units, notes=notes, space=space
+    )
 
 
 def run_layer(run: Run) -> Layer:
@@ -137,6 +144,15 @@ def of_one_group(layers: Sequence[Layer], view: View) -> tuple[Layer, ...]:
     """Groups are drawn one at a time. Single images stand beside any."""
     group = view.group_among([layer.source.record for layer in layers if layer.source])
     return tuple(layer for layer in layers if not layer.source or layer.group == group)
+
+
+def fused(layers: Sequence[Layer]) -> tuple[tuple[Layer, ...], Layer | None]:
+    """The layers to draw, and the CT that is drawn under them in place of beside them, if they all lie on one."""
+    others = tuple(layer for layer in layers if layer.units != HOUNSFIELD)
+    anatomy = [layer for layer in layers if layer.units == HOUNSFIELD]
+    if len(anatomy) == 1 and others and all(layer.space and layer.space == anatomy[0].space for layer in others):
+        return others, anatomy[0]
+    return (*others, *anatomy), None
 
 
 def cursor_for(layers: Sequence[Layer], view: View) -> Position:

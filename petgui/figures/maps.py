@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
-from petgui.figures.layers import CV_LEAST_MEAN, Layer, cursor_for, units_text
+from petgui.figures.layers import CV_LEAST_MEAN, HOUNSFIELD, Layer, cursor_for, units_text
 from petgui.figures.outline import edges
 from petgui.figures.panel import Align, Panel, draw_text
 from petgui.figures.style import CURSOR, MUTED, REGION, font, number, position_text
@@ -29,6 +29,7 @@ PLANE_AXES = {"transaxial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 
 _SIDES = ("RL", "AP", "HF")  # left to right, or top to bottom
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _HEADER_PX = 6, 22, 72, 36
+_SOFT_TISSUE_HU = (-160.0, 240.0)
 _LEAST_PX_FOR_MARKS = 100  # in a narrower slice they would hide the image
 
 
@@ -41,6 +42,7 @@ class MapsContent:
     region: Region | None = None
     reference: Layer | None = None  # on whose voxels the region is outlined
     is_bare: bool = False  # with no name above it and no footnote, where it only shows a place
+    underlay: Layer | None = None  # a CT
 
     @cached_property
     def cursor_mm(self) -> Position:
@@ -78,9 +80,14 @@ class MapsContent:
         return outlines
 
     def levels(self, name: str) -> tuple[float, float]:
-        """One very noisy run must not wash out the others."""
-        top = statistics.median_high([layer.tops[name] for layer in self.layers if name in layer.tops] or [1.0])
-        return self.view.levels.get(name, (0.0, top))
+        """Of a `Cell.scale`. One very noisy run must not wash out the others."""
+        tops = [layer.tops[name] for layer in self.layers if name in layer.tops and layer.units != HOUNSFIELD]
+        usual = _SOFT_TISSUE_HU if name == HOUNSFIELD else (0.0, statistics.median_high(tops or [1.0]))
+        return self.view.levels.get(name, usual)
+
+    def colour_map(self, scale: str) -> str:
+        is_grey = self.view.colour_map.endswith("grey")
+        return "grey" if scale == HOUNSFIELD else "inferno" if self.underlay and is_grey else self.view.colour_map
 
     @cached_property
     def bounds_mm(self) -> NDArray[np.float64]:
@@ -96,7 +103,7 @@ class MapsContent:
         return np.array([centre - half, centre + half])
 
     def units(self, name: str) -> str:
-        units = {layer.units for layer in self.layers if name in layer.maps} or {self.layers[0].units}
+        units = {layer.units for layer in self.layers if name in layer.maps} - {HOUNSFIELD} or {self.layers[0].units}
         return (
             "%"
             if name == "cv"
@@ -112,6 +119,8 @@ class MapsContent:
         parts = [f"{group}Slices through {position_text(self.cursor_mm)}."]
         if any(layer.replicates > 1 for layer in self.layers):
             parts.append("SD ± is the replicate error only; the method's own error is often larger.")
+        if self.underlay or 0 < sum(layer.units == HOUNSFIELD for layer in self.layers) < len(self.layers):
+            parts.append("The CT is shown from {} to {} HU.".format(*map(number, self.levels(HOUNSFIELD))))
         if "cv" in self.rows:
             parts.append(f"CV is blank where the mean is under {CV_LEAST_MEAN:.0%} of its peak.")
         if not all(layer.grid.oriented for layer in self.layers):
@@ -126,6 +135,11 @@ class Cell:
     name: str
     plane: str
     content: MapsContent
+
+    @property
+    def scale(self) -> str:
+        """What its levels and colours go by. A CT has its own."""
+        return HOUNSFIELD if self.layer.units == HOUNSFIELD and self.name == "estimate" else self.name
 
     def points(self, positions_mm: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         (across, along, _), (low, high), rect = PLANE_AXES[self.plane], self.content.bounds_mm, self.rect
@@ -225,15 +239,15 @@ class MapsPanel(Panel[MapsContent]):
             return
         for row in self.rows:
             top, bottom = min(cell.rect.top() for cell in row), max(cell.rect.bottom() for cell in row)
-            name, levels = row[0].name, content.levels(row[0].name)
+            name, scale = row[0].name, row[0].scale
             title = content.row_title(name)
             panel.draw_upright_text(
                 painter, QRectF(row[0].rect.left() - _ROW_TITLE_PX, top, 18, bottom - top), title, is_bold=True
             )
             for cell in row:
-                _draw_cell(painter, cell, levels, is_marked=row is self.rows[0])
+                _draw_cell(painter, cell, is_marked=row is self.rows[0])
             bar = QRectF(row[-1].rect.right() + _GAP_PX + 2, top, _BAR_PX - 2, bottom - top)
-            panel.draw_colour_bar(painter, bar, levels, content.view.colour_map, content.units(name))
+            panel.draw_colour_bar(painter, bar, content.levels(scale), content.colour_map(scale), content.units(name))
             if row is self.rows[0]:
                 _draw_headers(painter, row, top)
         _draw_scale_bar(painter, self.rows[-1][0])
@@ -253,7 +267,7 @@ class MapsPanel(Panel[MapsContent]):
             positions = np.round(index_xyz @ grid.affine[:3].T, 4) + 0.0
             if cell.plane == "mip":
                 positions[:, 1] = np.nan
-            units = cell.content.units(cell.name)
+            units = HOUNSFIELD if cell.scale == HOUNSFIELD else cell.content.units(cell.name)
             for position, value in zip(positions.tolist(), values.ravel().tolist(), strict=True):
                 yield [cell.layer.label, cell.name, cell.plane, *position, value, units]
 
@@ -282,7 +296,15 @@ def _draw_headers(painter: QPainter, row: list[Cell], top: float) -> None:
         panel.draw_name(painter, whole, layer.label + f":  {layer.caption}" * bool(layer.caption), layer.colour)
 
 
-def _draw_cell(painter: QPainter, cell: Cell, levels: tuple[float, float], is_marked: bool) -> None:
+def _draw_slice(painter: QPainter, cell: Cell, values: NDArray[np.float32], is_overlay: bool = False) -> None:
+    content, grid = cell.content, cell.layer.grid
+    corners = [cell.point(grid.position_mm(np.array(grid.shape_zyx) * end - 0.5)) for end in (0, 1)]
+    upright = values[::-1] if PLANE_AXES[cell.plane][1] == 2 else values
+    image = panel.coloured(upright, content.levels(cell.scale), content.colour_map(cell.scale), is_overlay)
+    painter.drawImage(QRectF(*corners).normalized(), image)
+
+
+def _draw_cell(painter: QPainter, cell: Cell, is_marked: bool) -> None:
     content, grid, values, rect = cell.content, cell.layer.grid, cell.values(), cell.rect
     across, along, _ = PLANE_AXES[cell.plane]
     if values is None:
@@ -294,9 +316,13 @@ def _draw_cell(painter: QPainter, cell: Cell, levels: tuple[float, float], is_ma
         return
     painter.save()
     painter.setClipRect(rect)
-    corners = [cell.point(grid.position_mm(np.array(grid.shape_zyx) * end - 0.5)) for end in (0, 1)]
-    image = panel.coloured(values[::-1] if along == 2 else values, levels, content.view.colour_map)
-    painter.drawImage(QRectF(*corners).normalized(), image)
+    under = replace(cell, layer=content.underlay, name="estimate") if content.underlay and cell.plane != "mip" else None
+    if under:
+        painter.fillRect(rect, Qt.GlobalColor.black)
+        if (anatomy := under.values()) is not None:
+            _draw_slice(painter, under, anatomy)
+        painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+    _draw_slice(painter, cell, values, bool(under))
     if cell.layer.kept_z_mm and along == 2:
         painter.setPen(QPen(QColor(cell.layer.colour), 1, Qt.PenStyle.DashLine))
         for z_mm in cell.layer.kept_z_mm:
@@ -323,19 +349,19 @@ def _draw_cell(painter: QPainter, cell: Cell, levels: tuple[float, float], is_ma
             Align.AlignBottom | Align.AlignHCenter,
         )
         painter.setFont(font(10, is_bold=True))
-        painter.setPen(QColor(_overlay_colour(content)))
+        painter.setPen(QColor(_overlay_colour(cell)))
         for letter, place in zip(_SIDES[across] + _SIDES[along], places, strict=True):
             is_side = place in (Align.AlignLeft, Align.AlignRight)
             painter.drawText(rect.adjusted(3, 2, -3, -2), place | Align.AlignVCenter if is_side else place, letter)
 
 
-def _overlay_colour(content: MapsContent) -> str:
-    return MUTED if content.view.colour_map == "inverse-grey" else "#e8ebf0"
+def _overlay_colour(cell: Cell) -> str:
+    return MUTED if cell.content.colour_map(cell.scale) == "inverse-grey" else "#e8ebf0"
 
 
 def _draw_scale_bar(painter: QPainter, cell: Cell) -> None:
     width_mm = float(np.ptp(cell.content.bounds_mm, axis=0)[PLANE_AXES[cell.plane][0]])
-    length_mm, colour = panel.round_step(width_mm / 12), _overlay_colour(cell.content)
+    length_mm, colour = panel.round_step(width_mm / 12), _overlay_colour(cell)
     start = cell.rect.bottomLeft() + QPointF(6, -6)
     painter.setPen(QPen(QColor(colour), 2, c=Qt.PenCapStyle.FlatCap))
     painter.drawLine(start, start + QPointF(length_mm / width_mm * cell.rect.width(), 0))

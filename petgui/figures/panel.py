@@ -23,6 +23,7 @@ Align = Qt.AlignmentFlag
 COLOUR_BAR_WIDTH_PX = 12
 LINE_PX = 17
 _ONE_LINE = Align.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
+_OPACITIES = np.minimum(4 * np.arange(256, dtype=np.uint32), 215) << 24 | 0xFFFFFF
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
@@ -145,11 +146,15 @@ def draw_key(painter: QPainter, rect: QRectF, entries: Sequence[tuple[str, str]]
         draw_text(painter, place.adjusted(13, 0, 0, 0), text, Align.AlignLeft, size_px=11)
 
 
-def coloured(values: NDArray[Any], levels: tuple[float, float], colour_map: str) -> QImage:
-    """NaN is drawn as the lowest level."""
+def coloured(values: NDArray[Any], levels: tuple[float, float], colour_map: str, is_overlay: bool = False) -> QImage:
+    """NaN is drawn as the lowest level. An overlay is clear there, and more solid the higher it is."""
     steps = np.fmax((values - levels[0]) * (255 / (levels[1] - levels[0])) + 0.5, 0).clip(max=255).astype(np.uint8)
-    pixels = np.ascontiguousarray(colour_table(colour_map).take(steps))
-    return QImage(pixels.data, pixels.shape[1], len(pixels), 4 * pixels.shape[1], QImage.Format.Format_RGB32).copy()
+    table = colour_table(colour_map) & _OPACITIES if is_overlay else colour_table(colour_map)
+    pixels, kind = (
+        np.ascontiguousarray(table.take(steps)),
+        QImage.Format.Format_ARGB32 if is_overlay else QImage.Format.Format_RGB32,
+    )
+    return QImage(pixels.data, pixels.shape[1], len(pixels), 4 * pixels.shape[1], kind).copy()
 
 
 @cache

@@ -189,6 +189,8 @@ def _overall_tables(comparisons: Sequence[Comparison]) -> list[ResultTable]:
 def _bin_table(comparison: Comparison, number: int) -> ResultTable:
     rows = []
     for label, run in zip(comparison.labels, comparison.runs, strict=True):
+        if not len(run.bin_counts):
+            continue
         means, sds = run.bin_counts.mean(axis=0).tolist(), run.bin_counts.std(axis=0, ddof=1).tolist()
         numbers = [(run.record.scans, 0), (run.replicates, 0), (means[0], 0), (sds[0], 0), (means[1], 2), (sds[1], 2)]
         rows.append([Cell(label), *(_number(*each) for each in numbers)])
@@ -229,4 +231,4 @@ def tables_of(comparisons: Sequence[Comparison]) -> list[ResultTable]:
         tables += sorted((_rank_table(each, statistic) for each in tested), key=lambda table: table.key)
     tables += _overall_tables(tested) if tested else []
     tables += [_scans_table(with_snp)] if with_snp else []
-    return tables + [_bin_table(each, number) for number, each in enumerate(comparisons, 1)]
+    return tables + [table for number, each in enumerate(comparisons, 1) if (table := _bin_table(each, number)).rows]

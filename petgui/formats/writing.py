@@ -49,13 +49,18 @@ def write_text(path: Path, text: str) -> None:
         temporary.write_text(text, encoding="utf-8", newline="")
 
 
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
 def check_outputs(paths: Iterable[Path], sources: Iterable[Path], overwrite: bool) -> None:
     """Call before any work is done, with every file that will be written."""
-    sources = [source for source in sources if source.is_file()]
+    inputs = {_identity(source) for source in sources if source.is_file()}
     for path in paths:
         if path.is_dir():
             raise InputError(f"{path.name} is a folder. Choose another name")
-        if path.exists() and any(path.samefile(source) for source in sources):
+        if path.exists() and _identity(path) in inputs:
             raise InputError(f"{path.name} is one of the inputs, and inputs are never written to. Choose another name")
         if path.exists() and not overwrite:
             raise InputError(f"{path.name} exists already. Choose another name, or ask to overwrite it (--overwrite)")

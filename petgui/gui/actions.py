@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QInputDialog, QLineEdit, QMessageBox, QWidget
 from petgui import __version__, api
 from petgui.compute.workers import Workers
 from petgui.figures.self_test import check_computing, check_drawing
-from petgui.formats.loading import Data
 from petgui.formats.saving import WRITERS
 from petgui.gui import dialogs
 from petgui.gui.comparing_actions import ComparingActions
 from petgui.gui.form import choice_box
 from petgui.gui.items import Found, ImageItem, ScanItem, scan_items
+from petgui.gui.opening_actions import OpeningActions
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, column, label
 from petgui.model.errors import InputError
@@ -41,12 +41,7 @@ class Actions:
     def __init__(self, session: Session, window: QWidget) -> None:
         self._session, self._window = session, window
         self.comparing = ComparingActions(session, window)
-
-    def open_files(self) -> None:
-        self._session.open_paths(dialogs.ask_files(self._window, "Open scans or images"))
-
-    def open_folder(self) -> None:
-        self._session.open_paths(dialogs.ask_folder(self._window, "Open a study, or a folder of scans"))
+        self.opening = OpeningActions(session, window)
 
     def open_example(self) -> None:
         if self._session.attempt(lambda: self._session.open_study(example_study())):
@@ -157,9 +152,9 @@ class Actions:
                 "Exporting", lambda progress: api.export(study, run.label, name, output[0], overwrite=output[1])
             )
 
-    def convert(self, data: Data) -> None:
+    def convert(self, data: Scan | Volume | Series) -> None:
         is_scan = isinstance(data, Scan)
-        names = BinningSettings.model_fields if is_scan else ["filter_mm"]
+        names = BinningSettings.model_fields if is_scan else ["filter_mm", "suv", "keep_identity"]
         explanation = "Empty fields leave the data as they are."
         settings = dialogs.ask_settings(
             self._window, "Save in another format", api.ConvertSettings, names, explanation=explanation
@@ -174,25 +169,10 @@ class Actions:
 
     def show_frame(self, item: ImageItem) -> None:
         assert isinstance(item.image, Series)
-        series = item.image
-        frame, is_confirmed = QInputDialog.getInt(self._window, "Show a frame", "Frame", 1, 1, len(series.volumes))
+        count = len(item.image.volumes)
+        frame, is_confirmed = QInputDialog.getInt(self._window, "Show a frame", "Frame", item.frame + 1, 1, count)
         if is_confirmed:
-            self._session.reading.add(
-                "Opening",
-                lambda progress: Found(images=[ImageItem.of(item.record, series, frame - 1)]),
-                self._session.add,
-            )
-
-    def set_scanner(self, name: str | None) -> None:
-        """For the chosen scans. None asks for a scanner file."""
-        scanners = [name] if name else dialogs.ask_files(self._window, "Open a scanner file")
-        paths = [item.scan.sources[0] for item in self._session.chosen_items() if item.scan and item.scan.sources]
-        if scanners and paths:
-            self._session.reading.add(
-                "Opening",
-                lambda progress: Found(scan_items(api.load_scans(paths, scanners[0]), progress)),
-                self._session.add,
-            )
+            self.opening.show_again(item, frame - 1)
 
     def simulate(self) -> None:
         images = {key: item for key, item in self._session.images.items() if isinstance(item.image, Volume)}

@@ -50,6 +50,7 @@ def run_window(paths: Sequence[Path], example: bool) -> int:
     with suppress(OSError):
         local.home().mkdir(parents=True, exist_ok=True)
         logging.basicConfig(filename=local.home() / LOG_NAME, format="%(asctime)s %(message)s")
+        logging.root.handlers[0].addFilter(logging.Filter("petgui"))  # libraries' lines may quote a patient's name
     window = start_window(paths, example)
     _collector = collect_garbage_on_gui_thread()
     sys.excepthook = lambda kind, error, trace: window.session.failed.emit(explain(error))

@@ -12,7 +12,7 @@ from petgui.model.errors import InputError
 from petgui.study import local
 
 
-def ask_settings(
+def _settings_dialog(
     parent: QWidget,
     title: str,
     model: type[AnySettings],
@@ -21,8 +21,8 @@ def ask_settings(
     explanation: str = "",
     extra: QWidget | None = None,
     check: Callable[[AnySettings], object] = lambda settings: None,
-) -> AnySettings | None:
-    """Stays open until the settings pass the model and `check`, or the user gives up."""
+) -> tuple[QDialog, Form[AnySettings]]:
+    """It stays open until the settings pass the model and `check`, or the user gives up."""
     dialog, form = (
         configured(QDialog(parent), windowTitle=title, minimumWidth=400),
         Form(model, names or model.model_fields),
@@ -46,10 +46,28 @@ def ask_settings(
             *parts, *form.groups, problem, row(None, button("Cancel", dialog.reject), confirm), margin=16, spacing=10
         )
     )
+    return dialog, form
+
+
+def ask_settings(
+    parent: QWidget, title: str, model: type[AnySettings], *more: Any, **options: Any
+) -> AnySettings | None:
+    dialog, form = _settings_dialog(parent, title, model, *more, **options)
     try:
         return form.settings() if dialog.exec() else None
     finally:
         dialog.deleteLater()
+
+
+def show_settings(
+    parent: QWidget, title: str, model: type[AnySettings], on_done: Callable[[AnySettings], object], **options: Any
+) -> None:
+    """Returns at once, for a question that a finished job raises."""
+    dialog, form = _settings_dialog(parent, title, model, **options)
+    form.show_defaults({}, "not stated")
+    dialog.accepted.connect(lambda: on_done(form.settings()))
+    dialog.finished.connect(dialog.deleteLater)
+    dialog.open()
 
 
 def _last_folder() -> Path:
@@ -79,7 +97,7 @@ def ask_output(parent: QWidget, title: str, stem: str, file_types: Mapping[str, 
     if not name:
         return None
     # The dialog asked about replacing only the name as it was typed.
-    has_ending = name.lower().endswith(tuple(file_types))
+    has_ending = name.lower().endswith(tuple(filter(None, file_types)))
     return _remembering([Path(name if has_ending else name + filters.get(chosen, next(iter(file_types))))])[
         0
     ], has_ending

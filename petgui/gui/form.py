@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QComboBox, QFormLayout, QLineEdit, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
 from petgui.gui.jobs import explain
 from petgui.gui.theme import configured, label
@@ -57,11 +57,18 @@ class Fields(QWidget):
         self.rows = QFormLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setVerticalSpacing(5)
-        self.inputs: dict[str, QLineEdit | QComboBox] = {}
+        self.inputs: dict[str, QLineEdit | QComboBox | QCheckBox] = {}
         self._captions: dict[str, QWidget] = {}
         for name in names:
             field = model.model_fields[name]
             tip = f"<p>{html.escape(field.description or '')}</p>"
+            if field.annotation is bool:
+                tick = self.inputs[name] = self._captions[name] = configured(
+                    QCheckBox(field.title or name), toolTip=tip
+                )
+                tick.toggled.connect(self.changed)
+                self.rows.addRow(tick)
+                continue
             if choices := choices_of(field):
                 box = self.inputs[name] = choice_box(
                     {"": "Automatic"} | choices if field.default is None else choices, tip
@@ -85,6 +92,12 @@ class Fields(QWidget):
                     self.rows.setRowVisible(part, name not in names)
 
 
+def _entered(widget: QLineEdit | QComboBox | QCheckBox) -> Any:
+    if isinstance(widget, QLineEdit):
+        return widget.text().strip()
+    return widget.currentData() if isinstance(widget, QComboBox) else widget.isChecked()
+
+
 class Form(Generic[AnySettings]):
     """One model, over one or more groups of fields."""
 
@@ -94,11 +107,7 @@ class Form(Generic[AnySettings]):
         self.inputs = {name: widget for group in self.groups for name, widget in group.inputs.items()}
 
     def settings(self) -> AnySettings:
-        texts = {
-            name: widget.currentData() if isinstance(widget, QComboBox) else widget.text().strip()
-            for name, widget in self.inputs.items()
-            if widget.isEnabled()
-        }
+        texts = {name: _entered(widget) for name, widget in self.inputs.items() if widget.isEnabled()}
         return self._model(**{name: text for name, text in texts.items() if text})
 
     def fill(self, **values: Any) -> None:
@@ -106,19 +115,22 @@ class Form(Generic[AnySettings]):
             widget = self.inputs[name]
             if isinstance(widget, QComboBox):
                 widget.setCurrentIndex(max(widget.findData(value), 0))
+            elif isinstance(widget, QCheckBox):
+                widget.setChecked(value)
             else:
                 widget.setText("" if value is None else as_text(value))
 
-    def show_defaults(self, values: Mapping[str, Any]) -> None:
+    def show_defaults(self, values: Mapping[str, Any], unknown: str = "auto") -> None:
         """What the settings that were left open have come to."""
         for name, widget in self.inputs.items():
             field, value = self._model.model_fields[name], values.get(name)
             if field.default is not None:
                 continue
             if isinstance(widget, QLineEdit):
-                widget.setPlaceholderText("auto" if value is None else as_text(value))
-            elif not widget.currentData():
-                widget.setItemText(0, "Automatic" if value is None else f"Auto: {choices_of(field)[value]}")
+                widget.setPlaceholderText(unknown if value is None else as_text(value))
+            elif isinstance(widget, QComboBox) and not widget.currentData():
+                nothing = "Automatic" if unknown == "auto" else unknown.capitalize()
+                widget.setItemText(0, nothing if value is None else f"Auto: {choices_of(field)[value]}")
 
     def mark(self, error: InputError | None) -> str:
         """Marks the field at fault, and returns what to tell the user."""

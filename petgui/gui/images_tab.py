@@ -1,6 +1,8 @@
 """The linked views: maps above, and the noise at their cursor below."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import cast
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QMenu, QPushButton, QSplitter, QWidget
@@ -11,9 +13,10 @@ from petgui.figures.panel import Canvas
 from petgui.figures.style import COLOUR_MAPS
 from petgui.gui.card import Card
 from petgui.gui.form import choice_box, show_choices
+from petgui.gui.items import ImageItem
 from petgui.gui.map_canvas import MapCanvas
 from petgui.gui.session import Session
-from petgui.gui.theme import Banner, Chips, column, configured
+from petgui.gui.theme import Banner, Chips, button, column, configured, label, row
 from petgui.model.region import SHAPES
 from petgui.study.run import MAPS
 
@@ -47,12 +50,45 @@ class GroupBox(QComboBox):
         self.setVisible(len(titles) > 1)
 
 
+class ImageFacts(QWidget):
+    """Whose images are shown, and whether they have an SUV. None of it goes into a figure."""
+
+    def __init__(self, session: Session, edit_suv: Callable[[ImageItem], object]) -> None:
+        super().__init__()
+        self._session, self._item = session, cast(ImageItem | None, None)
+        self.who, self.facts, self.problem = label(role="heading"), label(role="muted"), label(role="caution")
+        for text in (self.who, self.facts, self.problem):
+            text.setMinimumWidth(1)
+        self.suv_button = button(
+            "SUV…", lambda: self._item and edit_suv(self._item), "link", "See how SUV is derived, or enter values"
+        )
+        self.setLayout(row(self.who, self.facts, None, self.problem, self.suv_button, margin=3, spacing=12))
+
+    def follow(self) -> None:
+        items = [
+            (item, item.image.volumes[0])
+            for item in self._session.ticked_images()
+            if item.image and not item.record.label
+        ]
+        people = dict.fromkeys(filter(None, (volume.subject.describe() for _, volume in items if volume.subject)))
+        self._item = item = next((item for item, volume in reversed(items) if volume.units not in ("HU", "1/cm")), None)
+        self.who.setText(("Different patients: " if len(people) > 1 else "") + "; ".join(people))
+        self.who.setVisible(bool(people))
+        problem = f"No SUV: {item.problem}" if item and item.problem else ""
+        grid = (item or items[0][0]).grid if items else None
+        self.facts.setText(grid.describe().replace(" x ", " × ") if grid and not problem else "")
+        self.problem.setText(problem)
+        self.suv_button.setVisible(bool(item))
+        self.setVisible(bool(items))
+
+
 class ImagesTab(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, edit_suv: Callable[[ImageItem], object]) -> None:
         super().__init__()
         self._session = session
         self._probed: object = None
         self.canvas, self.notes = MapCanvas(session), Banner("note")
+        self.facts = ImageFacts(session, edit_suv)
         self.map_chips = Chips(MAPS, "Show or hide this map")
         self.planes = choice_box(PLANES, "The plane in which runs are compared")
         self.colour_maps = choice_box(COLOUR_MAPS, "The colours of the maps")
@@ -69,8 +105,8 @@ class ImagesTab(QWidget):
         self.pdf = Card(session, "Distribution at the cursor", Canvas(PdfPanel()))
         self.covariance = Card(session, "Covariance with neighbours", Canvas(CovariancePanel()))
         self._noise_cards = split(Qt.Orientation.Horizontal, {self.pdf: 9, self.covariance: 11})
-        layout = column(self.notes, split(Qt.Orientation.Vertical, {self.maps: 13, self._noise_cards: 7}))
-        layout.setStretch(1, 1)
+        layout = column(self.facts, self.notes, split(Qt.Orientation.Vertical, {self.maps: 13, self._noise_cards: 7}))
+        layout.setStretch(2, 1)
         self.setLayout(layout)
 
         self.map_chips.clicked.connect(self._toggle_map)
@@ -98,16 +134,24 @@ class ImagesTab(QWidget):
         if (layers, cursor_mm) != self._probed:
             self._probed = layers, cursor_mm
             self._session.probing.request(lambda: noise_at(layers, cursor_mm))
-        self.maps.panel.show_content(
-            MapsContent(layers, view, self._empty_message(), True, self._session.region(), self._session.reference())
+        content = MapsContent(
+            layers,
+            view,
+            self._empty_message(),
+            True,
+            self._session.region(),
+            self._session.reference(),
+            underlay=self._session.fused_layers()[1],
         )
+        self.maps.panel.show_content(content)
+        self.facts.follow()
         self._draw.setText("Now drag" if self.canvas.tool else "Region")
         self.map_chips.show_checked(view.maps)
         only_images = bool(layers) and not any(layer.run for layer in layers)
         for widget in (self.map_chips, self._noise_cards):
             widget.setVisible(not only_images)
         self.planes.setVisible(len(layers) > 1)
-        for box, key in [(self.planes, view.plane), (self.colour_maps, view.colour_map)]:
+        for box, key in [(self.planes, view.plane), (self.colour_maps, content.colour_map("mean"))]:
             box.setCurrentIndex(box.findData(key))
         labels_by_note: dict[str, list[str]] = {}
         for layer in layers:

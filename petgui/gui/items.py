@@ -1,12 +1,16 @@
 """The scans, images and runs of the open study, and how they are read. All of it runs off the GUI thread."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from petgui.analysis.suv import as_suv, suv_factor
 from petgui.compute.workers import Workers
 from petgui.figures.layers import Layer, image_layer, run_layer
-from petgui.formats.loading import Data, find_data, read_data
+from petgui.formats.entry import Entry
+from petgui.formats.loading import chosen, find_data, read_data
+from petgui.formats.opening import NeedsGeometry, OpenSettings, SuvSettings
+from petgui.model.counts import Normalisation
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
 from petgui.model.scan import Scan
@@ -30,28 +34,41 @@ class ScanItem:
 
 @dataclass(frozen=True, eq=False)
 class ImageItem:
+    """Its label may name the patient, and is for the screen. Its layer's goes into figures."""
+
     record: ImageRecord
-    image: Volume | Series | None
+    image: Volume | Series | None  # as its file has it
     layer: Layer | None = None
-    problem: str = ""
+    problem: str = ""  # why there is no image, or no SUV
+    frame: int = 0
 
     @classmethod
     def of(cls, record: ImageRecord, image: Volume | Series, frame: int = 0) -> "ImageItem":
-        name = record.label or image.sources[0].name
-        if isinstance(image, Series):
-            name, volume = f"{name}, frame {frame + 1} of {len(image.volumes)}", image.volumes[frame]
-        else:
-            volume = image
-        return cls(record, image, image_layer(record.sha256, name, volume, record.notes))
+        volume = SuvSettings(**record.entered).applied_to(image.volumes[frame])
+        problems = suv_factor(volume).problems
+        shown = as_suv(volume) if record.shows_suv and not problems else volume
+        layer = image_layer(record.sha256, "", shown, record.notes)
+        caption = f"frame {frame + 1} of {len(image.volumes)}" * isinstance(image, Series)
+        problem = "" if "" in problems else "; ".join(problems.values())
+        return cls(record, image, replace(layer, caption=caption), problem, frame)
+
+    def numbered(self, number: int) -> "ImageItem":
+        kind = "CT" if self.layer and self.layer.units == "HU" else "Image"
+        return replace(self, layer=self.layer and replace(self.layer, label=self.record.label or f"{kind} {number}"))
 
     @property
     def label(self) -> str:
-        return self.layer.label if self.layer else "Image not found"
+        if not (self.image and self.layer):
+            return "Image not found"
+        return self.record.label or f"{self.layer.label}: {self.image.volumes[0].name}"
 
     @property
     def grid(self) -> Grid | None:
-        image = self.image.volumes[0] if isinstance(self.image, Series) else self.image
-        return image.grid if image else None
+        return self.image.volumes[0].grid if self.image else None
+
+    def with_entries(self) -> Volume | Series | None:
+        """With what the user typed for SUV."""
+        return self.image and self.image.changed(SuvSettings(**self.record.entered).applied_to)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +76,8 @@ class Found:
     scans: list[ScanItem] = field(default_factory=list)
     images: list[ImageItem] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    unplaced: list[tuple[Entry, NeedsGeometry | None]] = field(default_factory=list)  # None for a scan that opened
 
 
 def scan_items(scans: Sequence[Scan], progress: Progress) -> list[ScanItem]:
@@ -66,24 +85,40 @@ def scan_items(scans: Sequence[Scan], progress: Progress) -> list[ScanItem]:
         return list(map(ScanItem, record_inputs(scans, workers), scans))
 
 
-def open_files(paths: Sequence[Path], progress: Progress) -> Found:
-    """A bad file does not keep the others from opening."""
-    opened: list[Data] = []
-    problems: list[str] = []
-    for path in paths:
+def read_entries(
+    entries: Sequence[Entry], settings: OpenSettings, known: Mapping[str, ImageRecord], progress: Progress
+) -> Found:
+    """A bad file does not keep the others from opening. An image that is `known` keeps what was typed for it."""
+    found, scans = Found(), []
+    for entry in entries:
+        progress.start(f"Opening {entry.name}")
         try:
-            sources = find_data(path)
+            data = read_data(entry, settings, progress)
+        except NeedsGeometry as need:
+            found.unplaced.append((entry, need))
         except InputError as error:
-            sources = []
-            problems.append(f"{error}.")
-        for source in sources:
-            progress.check()
-            try:
-                opened.append(read_data(source))
-            except InputError as error:
-                problems.append(f"{error}.")
-    images = [ImageItem.of(refer_to_image(data), data) for data in opened if not isinstance(data, Scan)]
-    return Found(scan_items([data for data in opened if isinstance(data, Scan)], progress), images, problems)
+            found.problems.append(f"{error}.")
+        else:
+            if isinstance(data, Scan):
+                scans.append(data)
+                found.unplaced.extend([(entry, None)] * (data.layout.scanner is None))
+            elif isinstance(data, Normalisation):
+                progress.note(f"{entry.name} is a normalisation. It is sound, but reconstructions do not apply it.")
+            else:
+                record = refer_to_image(data)
+                found.images.append(ImageItem.of(known.get(record.sha256, record), data))
+    return replace(found, scans=scan_items(scans, progress), notes=progress.notes)
+
+
+def entry_of(scan: Scan) -> Entry:
+    """To open it again in another way."""
+    path, series = scan.sources[0], scan.opened_with.get("series")
+    return Entry(
+        path,
+        scan.name,
+        lambda settings, progress: chosen(find_data(path, progress), series)[0].read(settings, progress),
+        series,
+    )
 
 
 def reopen_scans(records: Iterable[InputRecord]) -> list[ScanItem]:
@@ -96,11 +131,11 @@ def reopen_scans(records: Iterable[InputRecord]) -> list[ScanItem]:
     return items
 
 
-def reopen_listed(study: Study) -> Found:
+def reopen_listed(study: Study, progress: Progress) -> Found:
     images = []
     for record in map(ImageRecord.model_validate, study.get("images", [])):
         try:
-            images.append(ImageItem.of(record, reopen_image(study, record)))
+            images.append(ImageItem.of(record, reopen_image(study, record, progress)))
         except InputError as error:
             images.append(ImageItem(record, None, problem=f"{error}."))
     return Found(reopen_scans(map(InputRecord.model_validate, study.get("scans", []))), images)

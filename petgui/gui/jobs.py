@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 import threading
 import traceback
@@ -25,7 +26,7 @@ def explain(error: BaseException) -> str:
     if isinstance(error, SettingError):
         return f"{error.setting.replace('_', ' ').capitalize()}: {error.cause}."
     if isinstance(error, InputError):
-        return str(error).replace(" (--overwrite)", "") + "."
+        return re.sub(r" \(--[^)]*\)|\. Its hits suggest .*", "", str(error)) + "."
     if isinstance(error, MemoryError):
         return "There is not enough memory for this job. Choose larger voxels or a larger span."
     # Messages and folders may name a patient, so the log gets only the kind of error and our own lines.
@@ -91,11 +92,15 @@ class JobQueue(QObject):
             self.failed.emit(explain(error))
         self.changed.emit()
 
-    def abandon(self) -> None:
-        """Cancels every job and waits for it. None of them reports back."""
+    def forget(self) -> None:
+        """Cancels every job. None of them reports back."""
         for job in self.jobs:
             job.progress.cancel()
         self.jobs.clear()
+
+    def abandon(self) -> None:
+        """Also waits until they have stopped."""
+        self.forget()
         self._thread.submit(lambda: None).result()
         self.changed.emit()
 

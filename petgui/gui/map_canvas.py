@@ -118,10 +118,10 @@ class MapCanvas(Canvas[MapsContent]):
 
     def _drag_levels(self, cell: Cell, moved_px: QPointF) -> None:
         """Up and down sets the top of the scale; sideways its bottom."""
-        low, high = cell.content.levels(cell.name)
+        low, high = cell.content.levels(cell.scale)
         top = low + (high - low) * math.exp(min(max(-moved_px.y() / 150, -5), 5))
         sideways = math.copysign(max(abs(moved_px.x()) - 20, 0), moved_px.x()) / 400
-        levels = {cell.name: (low + (top - low) * min(sideways, 0.95), top)}
+        levels = {cell.scale: (low + (top - low) * min(sideways, 0.95), top)}
         self._session.change_view(levels=self._session.view.levels | levels)
 
     def _read_out(self, cell: Cell | None, point: QPointF) -> None:

@@ -7,7 +7,6 @@ from PySide6.QtWidgets import QComboBox, QLineEdit, QScrollArea, QSlider
 
 from petgui.compute.workers import thread_count
 from petgui.figures.style import number
-from petgui.formats.scanners import built_in_scanners
 from petgui.gui.actions import Actions
 from petgui.gui.form import Form, add_field, choice_box, show_choices
 from petgui.gui.session import Session
@@ -46,14 +45,13 @@ class RunPanel(Box):
         )
         main, self._more = self.form.groups
         self.name = configured(QLineEdit(), toolTip="The name of the run in the study and in figures")
-        scanners = {key: scanner.name for key, scanner in built_in_scanners().items()}
-        self.scanner = choice_box(
-            {"": "As it is", **scanners, "file": "From a scanner file…"}, "Replace the geometry of the ticked scans"
+        self.scanner_button = button(
+            "Choose the scanner…", self._choose_scanner, tip="Replace the geometry of the ticked scans"
         )
         self.like = choice_box({"": "As set above"}, "Reconstruct on the grid of an image or of another run")
         add_field(main.rows, "Name", self.name)
         add_field(self._more.rows, "Grid", self.like)
-        add_field(self._more.rows, "Scanner", self.scanner)
+        self._more.rows.addRow(self.scanner_button)
         self._more.hide()
         self._more_button = button("More settings", lambda: self._show_more(self._more.isHidden()), "link")
 
@@ -106,7 +104,6 @@ class RunPanel(Box):
             session.items_changed,
         ):
             signal.connect(self._follow_soon)
-        self.scanner.activated.connect(self._change_scanner)
         self.slab.valueChanged.connect(self._move_slab)
         self.follow()
 
@@ -118,11 +115,8 @@ class RunPanel(Box):
         self._more.setVisible(is_shown)
         self._more_button.setText("Fewer settings" if is_shown else "More settings")
 
-    def _change_scanner(self) -> None:
-        choice = self.scanner.currentData()
-        self.scanner.setCurrentIndex(0)
-        if choice:
-            self._actions.set_scanner(None if choice == "file" else choice)
+    def _choose_scanner(self) -> None:
+        self._session.attempt(lambda: self._actions.opening.choose_scanner(self._scans()))
 
     def _move_slab(self, first: int) -> None:
         if self.forecast and first != self.forecast.planes.start:

@@ -3,14 +3,18 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from petgui.compute.workers import Workers
-from petgui.figures.layers import Layer, cursor_for, of_one_group
-from petgui.gui.items import Found, ImageItem, RunNews, RunWatcher, ScanItem, open_files, reopen_listed
+from petgui.figures.layers import HOUNSFIELD, Layer, cursor_for, fused, of_one_group
+from petgui.formats.entry import Entry
+from petgui.formats.loading import find_all
+from petgui.formats.opening import OpenSettings
+from petgui.gui.items import Found, ImageItem, RunNews, RunWatcher, ScanItem, read_entries, reopen_listed
 from petgui.gui.jobs import JobQueue, Latest, explain
 from petgui.model.errors import Cancelled, InputError
 from petgui.model.progress import Progress
@@ -24,7 +28,7 @@ from petgui.study.resampling_settings import geometry_of
 from petgui.study.view import View, saved_regions
 
 _WATCH_MS, _SAVE_DELAY_MS = 200, 1000
-_OVERVIEWS_KEPT = 4
+_OVERVIEWS_KEPT, _MOST_OPENED_UNASKED = 4, 8
 
 
 class Session(QObject):
@@ -37,6 +41,9 @@ class Session(QObject):
     run_shown = Signal()
     tests_shown = Signal()
     failed = Signal(str)
+    noted = Signal(str)
+    choice_needed = Signal(object)  # entries
+    geometry_needed = Signal(object)  # `Found.unplaced`
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
@@ -88,7 +95,7 @@ class Session(QObject):
     def open_study(self, study: Study) -> None:
         self.close_study()
         self._adopt(study)
-        self.reading.add("Opening the study", lambda progress: reopen_listed(study), self._take_listed)
+        self.reading.add("Opening the study", lambda progress: reopen_listed(study, progress), self._take_listed)
 
     def _adopt(self, study: Study) -> None:
         self._reset(study)
@@ -128,7 +135,24 @@ class Session(QObject):
         if studies := [folder for folder in folders if is_study(folder)]:
             self.attempt(lambda: self.open_study(Study(studies[0])))
         if files := [path for path in folders if path not in studies]:
-            self.reading.add("Opening", lambda progress: open_files(files, progress), self.add)
+            self.reading.add(
+                "Opening",
+                lambda progress: (find_all(files, progress), progress.notes),
+                partial(self._take_entries, len(files)),
+            )
+
+    def _take_entries(self, paths: int, found: tuple[list[Entry], list[str]]) -> None:
+        """Scans are all opened, since a run may need them all. Images are asked about, unless each was named."""
+        entries, notes = found
+        self.noted.emit("\n".join(notes))
+        if any(entry.is_image for entry in entries) and len(entries) > min(paths, _MOST_OPENED_UNASKED):
+            self.choice_needed.emit(entries)
+        else:
+            self.open_entries(entries)
+
+    def open_entries(self, entries: Sequence[Entry], settings: OpenSettings | None = None) -> None:
+        known = {key: item.record for key, item in self.images.items()}
+        self.reading.add("Opening", partial(read_entries, entries, settings or OpenSettings(), known), self.add)
 
     def attempt(self, action: Callable[[], object]) -> bool:
         try:
@@ -142,6 +166,10 @@ class Session(QObject):
         """New scans that match the first of them become the chosen ones."""
         if found.problems:
             self.failed.emit("\n".join(found.problems[:4]))
+        if found.notes:
+            self.noted.emit("\n".join(found.notes[:4]))
+        if found.unplaced:
+            self.geometry_needed.emit(found.unplaced)
         if not (found.scans or found.images) or not self.attempt(self.ensure_study):
             return
         self._take(found)
@@ -151,15 +179,21 @@ class Session(QObject):
             self.choose([key for key, geometry in scans.items() if geometry == scans[first]])
             self.show_scan(first)
         else:
-            self.change_view(
-                hidden=tuple(key for key in self.view.hidden if key not in {i.record.sha256 for i in found.images})
-            )
+            self._show_images([item.layer for item in found.images if item.layer])
             self.images_shown.emit()
         self._save_in_background()
+
+    def _show_images(self, layers: list[Layer]) -> None:
+        """Images share one colour bar, so those in other units give way. A CT has its own."""
+        units = {layer.units for layer in layers} - {HOUNSFIELD}
+        shown = [item.layer for item in self.images.values() if item.layer]
+        others = {layer.key for layer in shown if units and layer.units not in (*units, HOUNSFIELD)}
+        self.change_view(hidden=tuple(sorted({*self.view.hidden, *others} - {layer.key for layer in layers})))
 
     def _take(self, found: Found) -> None:
         self.scans |= {item.record.sha256: item for item in found.scans}
         self.images |= {item.record.sha256: item for item in found.images}
+        self.images = {key: item.numbered(number) for number, (key, item) in enumerate(self.images.items(), 1)}
         self._opened_scans = list(dict.fromkeys([*self._opened_scans, *(item.record.sha256 for item in found.scans)]))
         self.items_changed.emit()
 
@@ -195,9 +229,16 @@ class Session(QObject):
     def ticked_runs(self) -> list[Layer]:
         return [layer for layer in self.runs if layer.key not in self.view.hidden]
 
+    def ticked_images(self) -> list[ImageItem]:
+        return [item for key, item in self.images.items() if item.layer and key not in self.view.hidden]
+
+    def fused_layers(self) -> tuple[tuple[Layer, ...], Layer | None]:
+        return fused(
+            of_one_group([*self.ticked_runs(), *(item.layer for item in self.ticked_images() if item.layer)], self.view)
+        )
+
     def visible_layers(self) -> tuple[Layer, ...]:
-        images = [item.layer for item in self.images.values() if item.layer and item.layer.key not in self.view.hidden]
-        return of_one_group([*self.ticked_runs(), *images], self.view)
+        return self.fused_layers()[0]
 
     def reference(self) -> Layer | None:
         """Among the visible runs, or else the first visible image."""

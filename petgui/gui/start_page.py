@@ -32,10 +32,11 @@ class StartPage(Box):
             _card(
                 "Your own data",
                 "Drop files, a folder or a zip anywhere on this window.\n\n"
-                "List-mode: Siemens PETLINK\nSinograms: Interfile\nImages: NIfTI, Interfile",
+                "Images: DICOM, NIfTI, Interfile, ECAT, microPET, NumPy, HDF5\n"
+                "Raw data: Siemens, STIR, GATE, LMF, PETSIRD, microPET, Inveon",
                 None,
-                button("Open files…", actions.open_files, "primary"),
-                button("Open a folder or study…", actions.open_folder),
+                button("Open files…", actions.opening.open_files, "primary"),
+                button("Open a folder or study…", actions.opening.open_folder),
             ),
             _card(
                 "Example: three rods",

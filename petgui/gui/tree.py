@@ -104,7 +104,7 @@ class StudyTree(QTreeWidget):
         rows = {
             "Regions": [_region_row(region, region.name == session.view.region) for region in session.regions],
             "Images": [
-                _Row(key, item.label, key not in hidden, item.problem or item.label)
+                _Row(key, item.label, key not in hidden, item.label if item.image else item.problem)
                 for key, item in session.images.items()
             ],
             "Scans": [
@@ -210,13 +210,14 @@ class StudyTree(QTreeWidget):
             session.scans.get(key),
             session.images.get(key),
         )
-        if layer and layer.run:
+        if layer and layer.run and layer.run.record.inputs:
             if layer.replicates < layer.run.record.settings["replicates"]:
                 menu.addAction("Resume", partial(actions.resume, layer.run))
             more = menu.addAction("More replicates…", partial(actions.ask_for_more, layer.run, layer.replicates))
             if layer.run.record.settings["resample"] in ("repeats", "split"):
                 more.setText("More replicates (needs more scans)")
                 more.setEnabled(False)
+        if layer and layer.run:
             exports = menu.addMenu("Export as an image")
             for name, title in MAPS.items():
                 exports.addAction(f"{title}…", partial(actions.export_map, layer.run, name)).setEnabled(
@@ -229,11 +230,16 @@ class StudyTree(QTreeWidget):
             menu.addAction("Tick all scans", partial(session.choose, list(session.scans)))
         if scan and scan.scan:
             menu.addAction("Split into equivalent scans…", partial(actions.comparing.split, scan.scan))
+        if scan and scan.scan and not scan.scan.recipe:
+            menu.addAction("Choose the scanner…", partial(actions.opening.choose_scanner, [scan.scan]))
+        if image and image.image:
+            menu.addAction("SUV…", partial(actions.opening.edit_suv, image))
         if key.startswith(REGION_KEY):
             menu.addAction("Edit…", partial(actions.comparing.edit_region, key.removeprefix(REGION_KEY)))
         if image and isinstance(image.image, Series):
             menu.addAction("Show another frame…", partial(actions.show_frame, image))
-        if data := (scan.scan if scan else image.image if image else None):
+            menu.addAction("Use the frames as replicates…", partial(actions.opening.import_replicates, [image.image]))
+        if data := (scan.scan if scan else image.with_entries() if image else None):
             menu.addAction("Save in another format…", partial(actions.convert, data))
         menu.addSeparator()
         remove = self._delete_selected if key in self._selected_keys() else partial(actions.delete, key)

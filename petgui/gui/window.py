@@ -29,8 +29,9 @@ class MainWindow(QMainWindow):
         self.session = session = Session(self)
         self.do = Actions(session, self)
         self.error, self.job_bar, self.start_page = Banner("error"), JobBar(session), StartPage(session, self.do)
+        self.note = Banner("note")
         self.tree, self.run_panel = StudyTree(session, self.do), RunPanel(session, self.do)
-        self.images, self.raw, self.tabs = ImagesTab(session), RawTab(session), QTabWidget()
+        self.images, self.raw, self.tabs = ImagesTab(session, self.do.opening.edit_suv), RawTab(session), QTabWidget()
         self.tabs.addTab(self.images, "Images")
         self.tests = TestsTab(session, self.run_panel.check_methods, self.do.comparing.edit_region)
         self.tabs.addTab(self.tests, "Tests")
@@ -45,7 +46,8 @@ class MainWindow(QMainWindow):
         )
         heading = column(label("Study", "muted"), self._study_name, margin=5, spacing=0)
         side = Box(
-            "side", column(heading, self.tree, row(button("Open…", self.do.open_files), self._more_button), margin=7)
+            "side",
+            column(heading, self.tree, row(button("Open…", self.do.opening.open_files), self._more_button), margin=7),
         )
         side.setFixedWidth(224)
         centre = column(self.tabs)
@@ -53,14 +55,15 @@ class MainWindow(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.start_page)
         self._pages.addWidget(Box("backdrop", row(side, centre, self.run_panel, spacing=0)))
-        whole = column(self.error, self._pages, self.job_bar, spacing=0)
-        whole.setStretch(1, 1)
+        whole = column(self.error, self.note, self._pages, self.job_bar, spacing=0)
+        whole.setStretch(2, 1)
         self.setCentralWidget(Box("backdrop", whole))
         self._add_menus()
         for canvas in self.findChildren(QGraphicsView):
             canvas.setAcceptDrops(False)  # so that drops reach the window
 
         session.failed.connect(self._show_error)
+        session.noted.connect(self.note.say)
         session.study_changed.connect(self._follow_study)
         session.scan_shown.connect(lambda: self.tabs.setCurrentWidget(self.raw))
         session.images_shown.connect(lambda: self.tabs.setCurrentWidget(self.images))
@@ -87,8 +90,9 @@ class MainWindow(QMainWindow):
             self._study_actions += [action] * needs_study
 
         file = self.menuBar().addMenu("&File")
-        add(file, "&Open files…", do.open_files, keys.Open)
-        add(file, "Open a &folder or study…", do.open_folder, "Ctrl+Shift+O")
+        add(file, "&Open files…", do.opening.open_files, keys.Open)
+        add(file, "Open a &folder or study…", do.opening.open_folder, "Ctrl+Shift+O")
+        add(file, "Import &replicate images…", do.opening.ask_for_replicates)
         add(file, "Run the &example", do.open_example)
         add(file, "Reproduce the bootstrap &paper", lambda: do.comparing.open_paper(quick=False))
         add(file, "S&imulate scans…", do.simulate)

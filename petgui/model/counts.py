@@ -1,6 +1,8 @@
 """Binned data as reconstruction and resampling take them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -66,3 +68,13 @@ class Corrections:
         """By (plane, bin)."""
         separable: NDArray[np.float32] = self.plane_efficiency[:, None] * self.chord_efficiency[view]
         return separable if self.multiplicative is None else separable * self.multiplicative[:, view]
+
+
+@dataclass(frozen=True, eq=False)
+class Normalisation:
+    """Siemens' components, by their names in its header. The first axis of each is the slowest."""
+
+    components: Mapping[str, NDArray[np.float32]]
+    system: str | None
+    calibration_factor: float | None  # Bq s for each normalised count
+    sources: tuple[Path, ...] = ()

@@ -1,7 +1,8 @@
 """What is known of the subject and the tracer. It holds no name, ID or birth date."""
 
+import math
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,12 @@ _SCANNER_AXES = {
     "FFDR": (-2, -1, 3),
     "FFDL": (2, 1, 3),
 }
-PATIENT_POSITIONS = tuple(_SCANNER_AXES)
+_LYING = {"S": "supine", "P": "prone", "DR": "on the right side", "DL": "on the left side"}
+PATIENT_POSITIONS = {
+    code: f"{'Head' if code[0] == 'H' else 'Feet'} first, {_LYING[code[2:]]}" for code in _SCANNER_AXES
+}
+NUMBERED_POSITIONS = dict(enumerate(["FFP", "HFP", "FFS", "HFS", "FFDR", "HFDR", "FFDL", "HFDL"]))  # ECAT's order
+UNKNOWN_DAY = date(1900, 1, 1)  # of times that came without a date
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,25 @@ class Exam:
     weight_kg: float | None = None
     height_m: float | None = None
     sex: str | None = None
+    typed: frozenset[str] = frozenset()  # the fields that the user entered
+    remarks: tuple[str, ...] = ()  # how stored values were interpreted
+
+
+def known(value: float | None) -> float | None:
+    """Writers put 0, -1 or NaN for a value that they do not know."""
+    return value if value is not None and 0 < value < math.inf else None
+
+
+def latest_before(clock: time, near: datetime) -> datetime:
+    """Dates an injection. It may follow the start of a dynamic scan by a little, or else it was before midnight."""
+    moment = datetime.combine(near.date(), clock)
+    return moment - timedelta(days=moment > near + timedelta(hours=1))
+
+
+def mean_decay_delay(length_s: float, half_life_s: float | None) -> timedelta:
+    """From a frame's start until activity equals its mean over the frame: ln(L T / (1 - exp(-L T))) / L."""
+    decay = math.log(2) * length_s / (half_life_s or math.inf)
+    return timedelta(seconds=length_s * (math.log(decay / -math.expm1(-decay)) / decay if 1e-6 < decay < 1e6 else 0.5))
 
 
 def scanner_to_patient(patient_position: str | None) -> NDArray[np.float64]:

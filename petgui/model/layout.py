@@ -191,3 +191,24 @@ class SinogramLayout:
             f"{self.bins} bins, span {self.span}, ring difference to {self.max_ring_difference}"
             + (", arc-corrected" if self.arc_corrected else "")
         )
+
+
+def smallest_span(scanner: Scanner, most_bins: int) -> int:
+    """At which a sinogram within the scanner's usual limits has no more bins than this, or else the largest span."""
+    views, spans = scanner.crystals_per_ring // 2, range(1, 2 * scanner.rings, 2)
+    most_planes = min(most_bins // (views * (scanner.usual.bins or views)), MAX_PLANES)
+    return next(
+        (span for span in spans if sum(each.planes for each in _usual_segments(scanner, span)) <= most_planes),
+        spans[-1],
+    )
+
+
+def _usual_segments(scanner: Scanner, span: int) -> tuple[Segment, ...]:
+    most = scanner.usual.max_ring_difference
+    return segments_for_span(scanner.rings, span, scanner.rings - 1 if most is None else most)
+
+
+def event_layout(scanner: Scanner, most_bins: int = MAX_BINS_IN_ALL) -> SinogramLayout:
+    """Every crystal pair within the scanner's usual limits, at span 1 unless that has too many bins."""
+    views, segments = scanner.crystals_per_ring // 2, _usual_segments(scanner, smallest_span(scanner, most_bins))
+    return SinogramLayout(scanner.rings, segments, views, scanner.usual.bins or views, scanner)

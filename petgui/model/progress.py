@@ -64,6 +64,12 @@ class Progress:
         inner._outer = self
         return inner
 
+    def unheard(self) -> "Progress":
+        """Its status shows here, and its notes do not."""
+        inner = Progress(self._on_status)
+        inner._outer = self
+        return inner
+
     def part(self, title: str) -> "Progress":
         """For one of several jobs in a row. It has its own notes, and shows its status here under a title."""
 

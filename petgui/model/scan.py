@@ -39,6 +39,7 @@ class Events:
     time_ms: NDArray[np.uint32]
     first_ms: int
     last_ms: int
+    outside: tuple[int, int] = (0, 0)  # prompts and delayeds of the file that fall in no bin
 
     def taken(self, which: slice | NDArray[np.int64]) -> "Events":
         return replace(
@@ -120,6 +121,7 @@ class Scan:
     name: str = "the scan"  # for messages only: a file's name may identify the patient
     sources: tuple[Path, ...] = ()  # the first opens it again
     recipe: Mapping[str, Any] | None = None  # JSON from which it can be made again, if it is not a file
+    opened_with: Mapping[str, Any] = field(default_factory=dict)  # with the first source, opens it again
 
     @property
     def bed(self) -> Bed:

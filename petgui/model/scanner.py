@@ -43,6 +43,10 @@ class Scanner:
     # Every so many crystals one is virtual, starting with crystal 0. Rings end each period instead.
     crystal_gap_period: int = 0
     ring_gap_period: int = 0
+    # The detectors at each place around the ring and along the axis, repeated to fill it: 0 is a gap.
+    crystal_weights: tuple[float, ...] = ()
+    ring_weights: tuple[float, ...] = ()
+    axial_origin_mm: float | None = None  # where its images have z = 0, if that is not at the first ring
     system_names: tuple[str, ...] = ()  # how file headers call it; list-mode is written with the first
     usual: Protocol = Protocol()
 
@@ -56,13 +60,15 @@ class Scanner:
             ("view offset (degrees)", self.view_offset_degrees, -360, 360),
             ("crystal gap period", self.crystal_gap_period, 0, self.crystals_per_ring),
             ("ring gap period", self.ring_gap_period, 0, MAX_RINGS),
+            ("axial origin (mm)", self.axial_origin_mm or 0, -1e5, 1e5),
+            *(("weight of a crystal or ring", weight, 0, 1000) for weight in self.crystal_weights + self.ring_weights),
         ]:
             if not low <= value <= high:
                 raise InputError(f"the scanner's {what} is {value:g}, but must lie between {low} and {high}")
         if self.crystals_per_ring % 2:
             raise InputError(f"the scanner's number of crystals per ring is {self.crystals_per_ring}, but must be even")
-        if 1 in (self.crystal_gap_period, self.ring_gap_period):
-            raise InputError("a gap period of 1 leaves the scanner no crystals")
+        if not (self.crystal_efficiency().any() and self.ring_efficiency().any()):
+            raise InputError("its gaps leave the scanner no crystals")
 
     @property
     def radius_mm(self) -> float:
@@ -80,15 +86,15 @@ class Scanner:
     def axial_centre_mm(self) -> float:
         return (self.rings - 1) * self.slice_mm
 
-    def live_crystals(self) -> NDArray[np.bool_]:
-        return _live(self.crystals_per_ring, self.crystal_gap_period, first_gap=0)
+    def crystal_efficiency(self) -> NDArray[np.float32]:
+        return _efficiency(self.crystals_per_ring, self.crystal_weights, self.crystal_gap_period, first_gap=0)
 
-    def live_rings(self) -> NDArray[np.bool_]:
-        return _live(self.rings, self.ring_gap_period, first_gap=self.ring_gap_period - 1)
+    def ring_efficiency(self) -> NDArray[np.float32]:
+        return _efficiency(self.rings, self.ring_weights, self.ring_gap_period, first_gap=self.ring_gap_period - 1)
 
 
-def _live(count: int, period: int, first_gap: int) -> NDArray[np.bool_]:
-    live = np.ones(count, bool)
+def _efficiency(count: int, weights: tuple[float, ...], period: int, first_gap: int) -> NDArray[np.float32]:
+    efficiency = np.resize(np.array(weights or [1], np.float32), count)
     if period:
-        live[first_gap::period] = False
-    return live
+        efficiency[first_gap::period] = 0
+    return efficiency

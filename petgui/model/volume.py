@@ -1,30 +1,41 @@
 """Images. Arrays are (z, y, x); positions are DICOM patient coordinates (L, P, S) in mm."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from petgui.model.errors import InputError
-from petgui.model.exam import Exam
+from petgui.model.exam import Exam, scanner_to_patient
 
 MAX_VOXELS = 2**30
+UNORIENTED = "orientation unknown"  # marks our files whose axes say nothing about the patient's sides
 
 Units = Literal["Bq/ml", "SUV", "HU", "1/cm", "arbitrary"]
 Index = tuple[int, int, int]
 Position = tuple[float, float, float]
 
 
-def known_units(text: str) -> Units:
-    spelt = text.strip().lower().replace("/cc", "/ml")
-    units: Units = next((units for units in get_args(Units) if units.lower() == spelt), "arbitrary")
-    return units
+_BQ_PER_ML = {"bq/ml": 1.0, "kbq/ml": 1e3, "nci/ml": 37.0, "uci/ml": 37e3}
+
+
+def units_and_factor(text: str) -> tuple[Units, float]:
+    """The units that a file's text names, and what takes its values there."""
+    spelt = re.sub(r"/(cc|cm\^?3)$", "/ml", text.strip().lower().replace(" ", "")).replace("bqml", "bq/ml")
+    if text.strip().startswith("MBq/") and spelt == "mbq/ml":
+        return "Bq/ml", 1e6
+    if spelt in _BQ_PER_ML:
+        return "Bq/ml", _BQ_PER_ML[spelt]
+    units: Units = next((units for units in get_args(Units) if units.lower() == spelt.removesuffix("bw")), "arbitrary")
+    return units, 1.0
 
 
 def check_image_size(shape: Sequence[int]) -> None:
@@ -102,6 +113,17 @@ class Grid:
         return f"{counts} voxels of {' x '.join(f'{mm:.4g}' for mm in self.spacing_mm_zyx[::-1])} mm"
 
 
+def grid_in_scanner(
+    shape_zyx: Sequence[int], spacing_mm_xyz: Sequence[float], patient_position: str | None, oriented: bool
+) -> Grid:
+    """For files that give no position: centred across the scanner, from z = 0."""
+    if not all(step_mm > 0 for step_mm in spacing_mm_xyz):
+        raise InputError("its voxel sizes are zero or impossible")
+    affine = np.diag([*np.minimum(spacing_mm_xyz, 1e9), 1.0])
+    affine[:2, 3] = -(np.array(shape_zyx[:0:-1]) - 1) / 2 * affine.diagonal()[:2]
+    return Grid.of(shape_zyx, scanner_to_patient(patient_position) @ affine, oriented)
+
+
 @dataclass(frozen=True)
 class Turn:
     """Reorders and flips the axes of a grid. `grid` is the result."""
@@ -128,6 +150,38 @@ def upright(grid: Grid) -> Turn:
     return Turn(Grid.of(counts[::-1], turned, grid.oriented), axes, tuple(is_flipped[::-1]))
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """What is needed, beside the `Exam`, to turn a PET image's values into SUV."""
+
+    measure: str | None  # of values x factor: BQML, or one of DICOM's SUV types, such as BW
+    factor: float = 1.0
+    stored_units: str = ""  # as the file calls them
+    is_attenuation_corrected: bool = True
+    decay: str | None = None  # DICOM's START, ADMIN or NONE
+    references: tuple[datetime, ...] = ()  # at which the values hold: one time, or one for each slice
+    basis: str = ""  # in words, where the references came from
+
+    @classmethod
+    def of(cls, units: Units, reference: datetime | None = None) -> "Calibration":
+        plain = cls({"Bq/ml": "BQML", "SUV": "BW"}.get(units), stored_units=units)
+        return replace(plain, decay="START", references=(reference,), basis="as in the header") if reference else plain
+
+
+@dataclass(frozen=True, repr=False)
+class Subject:
+    """Who it is. For the screen only: nothing stores it, unless the user asks for DICOM with identity."""
+
+    name: str = ""
+    identifier: str = ""
+    birth_date: str = ""
+    accession: str = ""
+    study_uid: str = ""
+
+    def describe(self) -> str:
+        return ", ".join(dict.fromkeys(filter(None, [" ".join(self.name.replace("^", " ").split()), self.identifier])))
+
+
 @dataclass(frozen=True, eq=False)
 class Volume:
     values: NDArray[np.float32]
@@ -135,6 +189,25 @@ class Volume:
     units: Units = "arbitrary"
     exam: Exam = field(default_factory=Exam)
     sources: tuple[Path, ...] = ()  # files that it came from, which must never be written to
+    calibration: Calibration | None = None  # None if the units say it all
+    duration_s: float | None = None
+    frame_of_reference: str | None = None  # DICOM's UID: images that share it share their coordinates
+    subject: Subject | None = None
+    name: str = ""  # of its file or series, and so for the screen only
+    opened_with: Mapping[str, Any] = field(default_factory=dict)  # with the first source, opens it again
+
+    @property
+    def volumes(self) -> tuple["Volume", ...]:
+        return (self,)
+
+    @property
+    def stated_units(self) -> str:
+        """Plain SUV is by body weight, so any other kind must not pass for it."""
+        measure = self.calibration and self.calibration.measure
+        return f"SUV ({measure})" if self.units == "SUV" and measure not in (None, "BW") else self.units
+
+    def changed(self, change: Callable[["Volume"], "Volume"]) -> "Volume":
+        return change(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,3 +220,16 @@ class Series:
     @property
     def sources(self) -> tuple[Path, ...]:
         return self.volumes[0].sources
+
+    def changed(self, change: Callable[[Volume], Volume]) -> "Series":
+        return replace(self, volumes=tuple(map(change, self.volumes)))
+
+
+def image_of_frames(volumes: Sequence[Volume], frames_s: Sequence[tuple[float, float] | None] = ()) -> Volume | Series:
+    """Times count only if every frame has them."""
+    times = tuple(filter(None, frames_s))
+    if len(times) == len(volumes):
+        volumes = [
+            replace(each, duration_s=end - start or None) for each, (start, end) in zip(volumes, times, strict=True)
+        ]
+    return volumes[0] if len(volumes) == 1 else Series(tuple(volumes), times if len(times) == len(volumes) else None)

@@ -15,14 +15,14 @@ def uniform_efficiency(layout: SinogramLayout) -> Corrections:
 def geometric_efficiency(layout: SinogramLayout) -> Corrections:
     """The number of live crystal pairs in each bin."""
     scanner, planes = layout.geometry, layout.plane_of_rings()
-    is_live = np.outer(scanner.live_rings(), scanner.live_rings()) & (planes >= 0)
-    ring_pairs = np.bincount(planes[is_live], minlength=layout.planes).astype(np.float32)
+    weights = np.outer(scanner.ring_efficiency(), scanner.ring_efficiency())
+    ring_pairs = np.bincount(planes[planes >= 0], weights[planes >= 0], layout.planes).astype(np.float32)
     if layout.arc_corrected or not layout.view_mashing:
         # These bins are interpolated, so the gaps can no longer be told apart.
         crystal_pairs = uniform_efficiency(layout).chord_efficiency
     else:
-        first, second = (scanner.live_crystals()[crystal] for crystal in layout.crystal_pairs())
-        crystal_pairs = (first & second).reshape(layout.views, -1, layout.bins).sum(axis=1, dtype=np.float32)
+        first, second = (scanner.crystal_efficiency()[crystal] for crystal in layout.crystal_pairs())
+        crystal_pairs = (first * second).reshape(layout.views, -1, layout.bins).sum(axis=1, dtype=np.float32)
     return Corrections(ring_pairs, crystal_pairs, origins=("detector gaps and ring pairs per plane",))
 
 

@@ -56,7 +56,7 @@ def default_grid(
     along = round(2 * scanner.axial_centre_mm / along_mm) + 1
     affine = np.diag([across_mm, across_mm, along_mm, 1])
     affine[:2, 3] = -(across // 2) * across_mm
-    affine[2, 3] = round(scanner.axial_centre_mm - (along - 1) / 2 * along_mm, 9)
+    affine[2, 3] = round(scanner.axial_centre_mm - (along - 1) / 2 * along_mm - (scanner.axial_origin_mm or 0), 9)
     return Grid.of((along, across, across), scanner_to_patient(patient_position) @ affine, bool(patient_position))
 
 
@@ -77,8 +77,10 @@ class Field:
         steps = np.diag(affine)[:3]
         if not np.allclose(affine[:3, :3], np.diag(steps), atol=1e-3 * abs(steps).min()):
             raise SettingError("like", "its rows, columns and slices must run along the scanner's axes")
-        if grid.scanner_centre_z_mm is not None:
+        if grid.scanner_centre_z_mm is not None and not (scanner.axial_origin_mm and affine[2, 3]):
             affine[2, 3] += scanner.axial_centre_mm - grid.scanner_centre_z_mm
+        else:
+            affine[2, 3] += scanner.axial_origin_mm or 0
         x, y, z = (Axis(float(affine[i, 3]), float(steps[i]), grid.shape_zyx[2 - i]) for i in range(3))
         half_mm = scanner.axial_centre_mm
         for axis, centre_mm, reach_mm in [(x, 0.0, radius_mm), (y, 0.0, radius_mm), (z, half_mm, half_mm)]:

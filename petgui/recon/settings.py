@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pydantic import Field as Setting
 
 from petgui.model.errors import InputError, SettingError
-from petgui.model.layout import SinogramLayout
+from petgui.model.layout import SinogramLayout, smallest_span
 from petgui.model.scan import ListMode, Scan
 from petgui.model.settings import OneOrTwoNumbers, choices
 from petgui.model.volume import Grid
@@ -20,6 +20,7 @@ from petgui.recon.plan import Plan
 # A subset that misses a voxel zeroes it for good, so sparse data get fewer subsets.
 LEAST_COUNTS_PER_SUBSET = 1000
 MOST_DEFAULT_ITERATIONS = 16
+MOST_DEFAULT_BINS = 10**8
 MAX_WORKING_BYTES = 16 * 10**9
 
 FilterMm = Annotated[
@@ -85,7 +86,8 @@ def _with_usual_span(scan: Scan, settings: AnyReconSettings) -> AnyReconSettings
     """List-mode is binned to the scanner's usual span. A sinogram has been binned already."""
     layout = scan.layout
     is_unbinned = isinstance(scan.bed.prompts, ListMode) and layout.span == 1
-    span = settings.span or (layout.geometry.usual.span if is_unbinned else None) or layout.span
+    usual = (layout.geometry.usual.span or smallest_span(layout.geometry, MOST_DEFAULT_BINS)) if is_unbinned else None
+    span = settings.span or usual or layout.span
     return settings.model_copy(update={"span": span})
 
 

@@ -17,6 +17,7 @@ from petgui.compute.workers import Workers
 from petgui.formats.scanners import find_scanner
 from petgui.model.errors import SettingError
 from petgui.model.exam import Exam
+from petgui.model.layout import event_layout
 from petgui.model.progress import Progress
 from petgui.model.randomness import SIMULATION, generator
 from petgui.model.scan import Bed, Events, Fingerprint, ListMode, Scan
@@ -24,7 +25,7 @@ from petgui.model.scanner import Scanner
 from petgui.model.settings import AllowExponent, Seed, Settings
 from petgui.recon.binning import plane_map
 from petgui.recon.corrections import geometric_efficiency
-from petgui.simulation.expectation import Expectation, event_layout, expectation, usual_blur_mm
+from petgui.simulation.expectation import Expectation, expectation, usual_blur_mm
 from petgui.simulation.phantoms import Phantom, built_in_phantom
 
 EVENTS_PER_PIECE = 2**22

@@ -5,7 +5,7 @@ the scanner's usual voxel. Scatter is the trues spread widely across and along t
 are the same for every pair of live crystals.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from petgui.compute.workers import Workers
 from petgui.model.errors import InputError
 from petgui.model.exam import scanner_to_patient
-from petgui.model.layout import SinogramLayout, segments_for_span
+from petgui.model.layout import SinogramLayout, event_layout
 from petgui.model.scanner import Scanner
 from petgui.model.volume import Grid, Volume, upright
 from petgui.recon.corrections import geometric_efficiency
@@ -33,26 +33,9 @@ class Expectation:
     total: float  # a hair under its sum, in whichever order that is taken
 
 
-def event_layout(scanner: Scanner) -> SinogramLayout:
-    """Every crystal pair within the scanner's usual limits."""
-    most = scanner.rings - 1 if scanner.usual.max_ring_difference is None else scanner.usual.max_ring_difference
-    views = scanner.crystals_per_ring // 2
-    return SinogramLayout(
-        scanner.rings, segments_for_span(scanner.rings, 1, most), views, scanner.usual.bins or views, scanner
-    )
-
-
 def usual_blur_mm(scanner: Scanner) -> float:
     """FWHM from crystal size and decoding, from non-collinearity, and from the range of F-18's positrons."""
     return float(np.linalg.norm([0.6 * 2 * scanner.central_bin_mm, 0.0022 * 2 * scanner.radius_mm, 0.5]))
-
-
-def _affordable(layout: SinogramLayout) -> SinogramLayout:
-    for span in range(1, 2 * layout.rings, 2):
-        coarser = replace(layout, segments=segments_for_span(layout.rings, span, layout.max_ring_difference))
-        if coarser.size <= MOST_BINS:
-            return coarser
-    raise InputError(f"this scanner's sinogram is too large to simulate: {layout.describe()}")
 
 
 def _onto_field(volume: Volume, phantom: Phantom, projector: Projector, blur_mm: float) -> NDArray[np.float32]:
@@ -85,7 +68,7 @@ def expectation(
     randoms_fraction: float,
 ) -> Expectation:
     """Scatter is a share of trues plus scatter; randoms are a share of the prompts."""
-    layout = _affordable(event_layout(scanner))
+    layout = event_layout(scanner, MOST_BINS)
     pixel_mm = default_grid(layout, None, None, None).spacing_mm_zyx[2] / 2
     field = Field.of(layout, default_grid(layout, None, (pixel_mm,), None), None)
     projector, efficiency = Projector(layout, field, workers), geometric_efficiency(layout)

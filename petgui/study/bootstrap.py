@@ -168,6 +168,10 @@ def _note_doubts(record: RunRecord, workers: Workers) -> None:
 
 
 def _check_resumable(old: RunRecord, new: RunRecord) -> None:
+    if old.layout is None or new.layout is None:
+        raise InputError(
+            f"The run '{old.label}' was imported. Choose another name, or ask to overwrite it (--overwrite)"
+        )
     differences = [
         f"{name.replace('_', ' ')} was {old.settings[name]} and is now {value}"
         for name, value in new.settings.items()

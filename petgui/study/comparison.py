@@ -94,13 +94,11 @@ class Comparison:
 
 
 def _about(run: Maps) -> dict[str, Any]:
-    (total, highest), (total_sd, highest_sd) = run.bin_counts.mean(axis=0), run.bin_counts.std(axis=0, ddof=1)
-    return {
-        "scans": run.record.scans,
-        "replicates": run.replicates,
-        "total_counts": {"mean": float(total), "sd": float(total_sd)},
-        "max_bin": {"mean": float(highest), "sd": float(highest_sd)},
+    counts = {
+        name: {"mean": float(values.mean()), "sd": float(values.std(ddof=1))} if len(values) else None
+        for name, values in zip(("total_counts", "max_bin"), run.bin_counts.T, strict=True)
     }
+    return {"scans": run.record.scans, "replicates": run.replicates, **counts}
 
 
 def _tests_summary(tests: Tests, labels: Sequence[str]) -> dict[str, Any]:
@@ -213,7 +211,9 @@ def _doubts(runs: Sequence[Maps], mask: NDArray[np.bool_], is_defined: NDArray[n
             f"In {faint:,} of the region's voxels the reference's mean is within its own noise of zero, so "
             "percentages of it can be very large."
         )
-    for run in runs[1:]:
+    if len({run.record.units for run in runs}) > 1:
+        notes.append("The runs are in different units, so their biases say little.")
+    for run in (run for run in runs[1:] if len(run.bin_counts) and len(reference.bin_counts)):
         ratio = run.bin_counts[:, 0].mean() / max(reference.bin_counts[:, 0].mean(), 1)
         if abs(ratio - 1) > 0.1:
             notes.append(f"'{run.record.label}' has {ratio:.2g} times the reference's counts, so it is another scan.")

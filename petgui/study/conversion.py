@@ -5,31 +5,43 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import Field
 
+from petgui.analysis.suv import as_suv
 from petgui.compute.workers import Workers
-from petgui.formats.loading import Data
+from petgui.formats.entry import Data
 from petgui.formats.saving import save, writer_for
 from petgui.formats.source import naming
+from petgui.model.counts import Normalisation
 from petgui.model.errors import InputError, SettingError
 from petgui.model.progress import Progress
 from petgui.model.scan import Bed, Events, ListMode, Scan
-from petgui.model.volume import Series
 from petgui.recon.binning import BinningSettings, bin_scan, binned_layout, chord_map, plane_map
 from petgui.recon.finishing import smooth
 from petgui.recon.settings import FilterMm
 
 
 class ConvertSettings(BinningSettings):
-    """Binning applies to scans, and the filter to images."""
+    """Binning applies to scans, and the rest to images."""
 
     filter_mm: FilterMm = (0.0,)
+    suv: bool = Field(default=False, title="Convert to SUV", description="Write an image as SUV by body weight.")
+    keep_identity: bool = Field(
+        default=False,
+        title="Keep the patient's identity in DICOM",
+        description="In DICOM, keep the patient's name, ID and birth date, and the study's number.",
+    )
 
 
 def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, progress: Progress) -> list[Path]:
+    if isinstance(data, Normalisation):
+        raise InputError(f"{data.sources[0].name} is a normalisation, and only scans and images can be converted")
     writer_for(path, isinstance(data, Scan), data.sources, overwrite)
     if isinstance(data, Scan):
-        if any(settings.filter_mm):
-            raise SettingError("filter_mm", f"{data.name} is raw data, and only images can be filtered")
+        if settings.suv or any(settings.filter_mm):
+            raise SettingError(
+                "suv" if settings.suv else "filter_mm", f"this applies to images, and {data.name} is raw data"
+            )
         with naming(data.name):
             data.layout.geometry  # noqa: B018  (a header cannot be written without one)
         if path.name.lower().endswith(".hs"):
@@ -38,10 +50,12 @@ def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, 
         return save(regrouped_events(data, settings), path, overwrite, progress)
     if name := next((name for name in BinningSettings.model_fields if getattr(settings, name) is not None), None):
         raise SettingError(name, "this applies to raw data, and the input is an image")
+    if settings.suv:
+        with naming(data.sources[0].name if data.sources else "The image"):
+            data = data.changed(as_suv)
     if any(settings.filter_mm):
-        series = data if isinstance(data, Series) else Series((data,))
-        data = replace(series, volumes=tuple(smooth(volume, settings.filter_mm) for volume in series.volumes))
-    return save(data, path, overwrite, progress)
+        data = data.changed(lambda volume: smooth(volume, settings.filter_mm))
+    return save(data, path, overwrite, progress, settings.keep_identity)
 
 
 def regrouped_events(scan: Scan, settings: BinningSettings) -> Scan:

@@ -5,7 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from petgui.formats.loading import Data
+from petgui.analysis.suv import suv_factor
+from petgui.formats.entry import Data
+from petgui.formats.opening import NeedsGeometry
+from petgui.model.counts import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.scan import ListMode, Scan, Sinogram
 from petgui.model.volume import Series, Volume
@@ -19,7 +22,44 @@ def describe(data: Data | Study, progress: Progress) -> dict[str, Any]:
         return {"kind": "study", "runs": runs}
     if isinstance(data, Scan):
         return _describe_scan(data, progress)
-    return _describe_images(data.volumes if isinstance(data, Series) else (data,))
+    if isinstance(data, Normalisation):
+        shapes = {name: list(values.shape) for name, values in data.components.items()}
+        return {
+            "kind": "normalisation",
+            "system": data.system,
+            "calibration_factor": data.calibration_factor,
+            "components": shapes,
+        }
+    frames_s = data.frames_s if isinstance(data, Series) else None
+    return (
+        _describe_images(data.volumes)
+        | {"frames_s": frames_s and list(map(list, frames_s))}
+        | _describe_suv(data.volumes[0])
+    )
+
+
+def describe_unplaced(need: NeedsGeometry, progress: Progress) -> dict[str, Any]:
+    """What holds whatever the geometry."""
+    found = describe(need.unplaced(progress), progress.unheard())
+    progress.note(f"{need}.")
+    placed = [
+        "scanner",
+        "planes",
+        "views",
+        "bins",
+        "span",
+        "max_ring_difference",
+        "spacing_mm_zyx",
+        "max_position_lps_mm",
+    ]
+    return {key: None if key in placed else value for key, value in found.items()}
+
+
+def _describe_suv(volume: Volume) -> dict[str, Any]:
+    """The factor is that of the first slice of the first frame."""
+    found = suv_factor(volume)
+    factor = found.factors[0] if found.factors else None
+    return {"suv": {"factor": factor, "derivation": found.steps, "problems": list(found.problems.values())}}
 
 
 def _describe_images(volumes: tuple[Volume, ...]) -> dict[str, Any]:
@@ -39,6 +79,7 @@ def _describe_images(volumes: tuple[Volume, ...]) -> dict[str, Any]:
         "max_position_lps_mm": peak and list(grid.position_mm([int(index) for index in peak])),
         "undefined_voxels": grid.size * len(volumes) - sum(int(values.count()) for values in finite),
         "orientation_known": grid.oriented,
+        "patient_position": volumes[0].exam.patient_position,
     }
 
 
@@ -70,7 +111,8 @@ def _describe_scan(scan: Scan, progress: Progress) -> dict[str, Any]:
 def _event_totals(source: ListMode, progress: Progress) -> dict[str, Any]:
     prompts, events, first_ms, last_ms = 0, 0, math.inf, 0
     for piece in source.read(progress):
-        prompts, events = prompts + int(np.count_nonzero(piece.is_prompt)), events + len(piece.is_prompt)
+        prompts += int(np.count_nonzero(piece.is_prompt)) + piece.outside[0]
+        events += len(piece.is_prompt) + sum(piece.outside)
         first_ms, last_ms = min(first_ms, piece.first_ms), piece.last_ms
     return {"prompts": prompts, "delayeds": events - prompts, "duration_s": (last_ms - first_ms + 1) / 1000}
 

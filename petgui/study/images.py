@@ -8,10 +8,10 @@ from petgui.formats.loading import load
 from petgui.formats.saving import save
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
-from petgui.model.scan import Fingerprint, Scan
+from petgui.model.scan import Fingerprint
 from petgui.model.volume import Series, Volume
 from petgui.study.folder import Study
-from petgui.study.inputs import Finder, remember_places
+from petgui.study.inputs import Finder, as_images, remember_places
 from petgui.study.run import InputRecord
 
 
@@ -25,10 +25,12 @@ class ImageRecord(BaseModel):
     settings: dict[str, Any] | None = None
     scan_sha256: str | None = None
     notes: list[str] = []
+    entered: dict[str, Any] = {}  # `SuvSettings` that the user typed
+    shows_suv: bool = True  # wherever it can be derived
 
 
 def _hash(image: Volume | Series) -> str:
-    first = image.volumes[0] if isinstance(image, Series) else image
+    first = image.volumes[0]
     return Fingerprint.of(first.values.tobytes() + first.grid.affine.tobytes()).sha256
 
 
@@ -45,11 +47,10 @@ def store_image(study: Study, image: Volume, **provenance: Any) -> ImageRecord:
     return record
 
 
-def reopen_image(study: Study, record: ImageRecord) -> Volume | Series:
-    if record.settings is None:
-        image = Finder().open(InputRecord(size_bytes=0, sha256=record.sha256))
-    else:
-        image = load(study.folder / "images" / f"{record.sha256[:16]}.nii")
-    if isinstance(image, Scan) or (record.settings is None and _hash(image) != record.sha256):
+def reopen_image(study: Study, record: ImageRecord, progress: Progress) -> Volume | Series:
+    if record.settings is not None:
+        return as_images(load(study.folder / "images" / f"{record.sha256[:16]}.nii"))
+    image = as_images(Finder(progress).open(InputRecord(size_bytes=0, sha256=record.sha256)))
+    if _hash(image) != record.sha256:
         raise InputError(f"{image.sources[0].name} has changed since it was opened in this study. Open it again")
     return image

@@ -5,20 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from petgui.compute.workers import Workers
-from petgui.formats.loading import Data, load
+from petgui.formats.entry import Data
+from petgui.formats.loading import load
+from petgui.formats.opening import OpenSettings
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
 from petgui.model.scan import Fingerprint, Scan
-from petgui.model.scanner import Scanner
+from petgui.model.volume import Series, Volume
 from petgui.resampling.pieces import Cut, piece_of
 from petgui.simulation.acquisition import scan_from_recipe
 from petgui.study import local
 from petgui.study.run import InputRecord
-
-_SCANNER: TypeAdapter[Scanner | None] = TypeAdapter(Scanner | None)
 
 
 def record_inputs(scans: Sequence[Scan], workers: Workers) -> list[InputRecord]:
@@ -34,11 +32,11 @@ def record_inputs(scans: Sequence[Scan], workers: Workers) -> list[InputRecord]:
     ]
 
 
-def remember_places(by_hash: Mapping[str, Data]) -> None:
+def remember_places(by_hash: Mapping[str, Scan | Volume | Series]) -> None:
     places = {
         sha256: {
             "path": str(data.sources[0].resolve()),
-            "scanner": _SCANNER.dump_python(data.layout.scanner if isinstance(data, Scan) else None),
+            "opened_with": dict((data if isinstance(data, Scan) else data.volumes[0]).opened_with),
         }
         for sha256, data in by_hash.items()
     }
@@ -63,7 +61,8 @@ def hashed_once(scan: Scan) -> Scan:
 class Finder:
     """Opens a study's inputs where this computer last saw them, or makes them again."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: Progress | None = None) -> None:
+        self._progress = progress
         self._places: dict[str, Any] = local.recall("sources", {})
         self._wholes: dict[str, Scan] = {}
 
@@ -74,7 +73,7 @@ class Finder:
         if place is None:
             raise InputError(f"This computer does not know where one of the study's files is. {advice}")
         try:
-            return load(Path(place["path"]), _SCANNER.validate_python(place["scanner"]))
+            return load(Path(place["path"]), OpenSettings(**place["opened_with"]), self._progress)
         except InputError as error:
             raise InputError(f"{error}. Has it moved? {advice}") from None
 
@@ -90,8 +89,20 @@ def reopen(records: Sequence[InputRecord]) -> list[Scan]:
     return [as_scan(finder.open(record)) for record in records]
 
 
+def _name(data: Data) -> str:
+    return data.sources[0].name if data.sources else "This"
+
+
 def as_scan(data: Data) -> Scan:
+    if isinstance(data, Volume | Series):
+        raise InputError(f"{_name(data)} is an image. This needs raw data: list-mode or a sinogram")
     if not isinstance(data, Scan):
-        name = data.sources[0].name if data.sources else "This"
-        raise InputError(f"{name} is an image. This needs raw data: list-mode or a sinogram")
+        raise InputError(f"{_name(data)} is a normalisation. This needs raw data: list-mode or a sinogram")
+    return data
+
+
+def as_images(data: Data) -> Volume | Series:
+    if not isinstance(data, Volume | Series):
+        kind = "raw data" if isinstance(data, Scan) else "a normalisation"
+        raise InputError(f"{_name(data)} is {kind}, and an image is needed here")
     return data

@@ -11,12 +11,12 @@ from pydantic import Field
 from petgui.compute.workers import Workers
 from petgui.formats.scanners import find_scanner
 from petgui.formats.writing import check_free_space
+from petgui.model.layout import event_layout
 from petgui.model.region import Region
 from petgui.model.settings import Seed, Settings
 from petgui.model.volume import Grid, Position
 from petgui.recon.field import default_grid
 from petgui.simulation.acquisition import SimulationSettings, Simulator
-from petgui.simulation.expectation import event_layout
 from petgui.simulation.phantoms import built_in_phantom, phantom_description
 from petgui.study.bootstrap_settings import BootstrapSettings
 from petgui.study.comparison import Comparison, compare

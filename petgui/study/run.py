@@ -21,6 +21,7 @@ from petgui.model.exam import Exam
 from petgui.model.layout import SinogramLayout
 from petgui.model.volume import Grid, Units, Volume
 
+IMPORTED = "imported"  # the kind of a run that has no raw data
 MAPS = {"estimate": "Estimate", "mean": "Mean", "variance": "Variance", "sd": "SD", "cv": "CV"}
 
 # Windows cannot replace a file that is open, so in one program readers and the writer take turns.
@@ -55,18 +56,18 @@ class RunRecord(BaseModel):
     colour: int = 0  # its number in the palette
     settings: dict[str, Any]  # with nothing left open
     role: Role = Role()
-    inputs: list[InputRecord]
+    inputs: list[InputRecord] = []
     scans: int  # that were resampled: the inputs, pieces of one, or its twins
-    corrections: list[str]
-    layout: SinogramLayout  # of the inputs
+    corrections: list[str] = []
+    layout: SinogramLayout | None = None  # of the inputs
     grid: Grid
     patient_position: str | None
     units: Units = "arbitrary"
     duration_s: float | None  # of the scan whose noise the run shows
-    counts: float  # that went into the estimate
-    variance_scale: float  # applies to variances and covariances, never to stored replicates
+    counts: float | None = None  # that went into the estimate
+    variance_scale: float = 1.0  # applies to variances and covariances, never to stored replicates
     block_size: int
-    notes: list[str]
+    notes: list[str] = []
     versions: dict[str, str]
 
     @property
@@ -80,7 +81,7 @@ class Summary:
     estimate: NDArray[np.float32]
     moments: Moments
     blocks: int
-    bin_counts: NDArray[np.float64]  # of each replicate's sinogram: its total, and its fullest bin
+    bin_counts: NDArray[np.float64]  # of each replicate's sinogram: its total, and its fullest bin. Empty if imported
 
 
 @dataclass(frozen=True)

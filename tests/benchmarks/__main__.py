@@ -1,4 +1,4 @@
-"""`make bench [ARGS="stir large window"]` prints the tables of docs/performance.md, and fails if a target is missed."""
+"""`make bench [ARGS="stir large opening window"]` prints docs/performance.md's tables, and fails on a missed target."""
 
 import os
 import sys
@@ -7,10 +7,10 @@ from pathlib import Path
 
 from petgui.model.progress import Progress
 from petgui.study.warmup import ensure_compiled
-from tests.benchmarks import beside_stir, large_scans, window
+from tests.benchmarks import beside_stir, large_scans, opening, window
 from tests.benchmarks.measuring import Report
 
-PARTS = {"stir": beside_stir, "large": large_scans, "window": window}
+PARTS = {"stir": beside_stir, "large": large_scans, "opening": opening, "window": window}
 
 report = Report()
 with tempfile.TemporaryDirectory() as name:

@@ -162,9 +162,9 @@ def test_a_header_without_geometry_is_described_and_takes_a_scanner_file(header,
     with pytest.raises(api.InputError, match=r"scan\.hs.*scanner"):
         api.recon(header)
     (tmp_path / "mine.toml").write_text(SCANNER_FILE)
-    assert api.recon(header, scanner=tmp_path / "mine.toml").values.any()
+    assert api.recon(header, opening=api.OpenSettings(scanner=str(tmp_path / "mine.toml"))).values.any()
     with pytest.raises(api.InputError, match="rings"):
-        api.recon(header, scanner="mmr")
+        api.recon(header, opening=api.OpenSettings(scanner="mmr"))
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ def test_list_mode_events(samples, expected):
     assert np.column_stack([events.is_prompt, *columns.values()])[:12].tolist() == [
         row[1:] for row in wanted["first_events"]
     ]
-    assert layout.geometry.live_crystals()[columns["crystal1"]].all()
+    assert layout.geometry.crystal_efficiency()[columns["crystal1"]].all()
 
 
 def test_binning_equals_stirs_in_every_bin(samples, expected, tmp_path):
@@ -117,7 +117,6 @@ def test_dynamic_nifti(samples):
         ("interfile_stir/Utahscat600k_ca_seg4.hs", "Utahscat600k_ca_seg4.s was not found"),
         ("petlink/mMR_listmode.l.hdr", "mMR_listmode.l was not found"),
         ("interfile_siemens/mMR_sinogram.s.hdr", "compressed"),
-        ("siemens_norm/norm.n.hdr", "normalisation"),
     ],
 )
 def test_unusable_samples_say_why(samples, name, cause):

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 from petgui import api
+from tests.benchmarks.stir import configure
 from tests.phantoms import head_first_grid, noisy_scans, peak_mm, truth_on
 
 pytestmark = pytest.mark.skipif(not shutil.which("lm_to_projdata"), reason="STIR is not on PATH")
 
 
 def stir(folder, *command):
+    configure()
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 

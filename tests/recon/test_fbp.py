@@ -47,8 +47,9 @@ def test_colshers_filter_at_ten_degrees():
 def test_exact_data_give_the_object_back(method, layout):
     image = fbp(layout, exact_sinogram(layout), method)
     # A gap is bridged by interpolation, over up to 10 mm here, and the smaller blob has an s.d. of 4 mm.
-    most_error = 0.2 if layout.scanner.crystal_gap_period else 0.1
-    assert np.linalg.norm(image.values - TRUTH.values) < most_error * np.linalg.norm(TRUTH.values)
+    most_error = 0.2 if layout.scanner.crystal_gap_period else 0.09
+    resolved = gaussian_filter(TRUTH.values, 0.5, mode="nearest")  # each linear interpolation blurs by 0.4 of its step
+    assert np.linalg.norm(image.values - resolved) < most_error * np.linalg.norm(TRUTH.values)
     assert image.values.sum() == pytest.approx(TRUTH.values.sum(), rel=0.03)
     assert peak_mm(image) == pytest.approx([12, -7, -20], abs=0.3)
 

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from petgui.formats.interfile.header import Header, Lines
-from petgui.model.exam import PATIENT_POSITIONS, Exam
+from petgui.model.exam import PATIENT_POSITIONS, Exam, known
 
 _ORIENTATIONS = {"headin": "HF", "feetin": "FF"}
 _ROTATIONS = {"supine": "S", "prone": "P", "right": "DR", "left": "DL"}
@@ -11,23 +11,22 @@ _DATE, _TIME = "%Y:%m:%d", "%H:%M:%S"
 
 
 def _positive(header: Header, *keys: str) -> float | None:
-    """Writers put 0 or -1 for a value that they do not know."""
-    number = header.number(*keys)
-    return number if number is not None and number > 0 else None
+    return known(header.number(*keys))
 
 
 def _moment(header: Header, event: str) -> datetime | None:
     text = f"{header.text_by_prefix(f'{event} date')} {header.text_by_prefix(f'{event} time')}"
     try:
-        return datetime.strptime(text[:19], f"{_DATE} {_TIME}")
+        moment = datetime.strptime(text[:19], f"{_DATE} {_TIME}")
     except ValueError:
         return None
+    return moment if 1000 < moment.year < 9000 else None
 
 
 def read_exam(header: Header) -> Exam:
     orientation = header.word("patient orientation")
     position = _ORIENTATIONS.get(orientation, orientation.upper()) + _ROTATIONS.get(header.word("patient rotation"), "")
-    position = next((known for known in (position, orientation.upper()) if known in PATIENT_POSITIONS), "")
+    position = next((each for each in (position, orientation.upper()) if each in PATIENT_POSITIONS), "")
     return Exam(
         patient_position=position or None,
         nuclide=header.text("isotope name", "radionuclide name [1]") or None,

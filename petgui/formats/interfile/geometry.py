@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from typing import Any
 
-from petgui.formats.interfile.header import Header, Lines
+from petgui.formats.interfile.header import Header, Lines, braces
 from petgui.formats.scanners import known_scanner
 from petgui.model.errors import InputError
 from petgui.model.layout import SinogramLayout, segments_for_span
@@ -13,7 +13,7 @@ _REQUIRED = ("rings", "crystals_per_ring", "inner_radius_mm", "ring_pitch_mm")
 _COUNT_KEYS = {
     "rings": "Number of rings",
     "crystals_per_ring": "Number of detectors per ring",
-    "crystal_gap_period": "Crystal gap period",  # the gap keys are ours
+    "crystal_gap_period": "Crystal gap period",  # STIR has no keys for gaps, weights and origin
     "ring_gap_period": "Ring gap period",
 }
 # Each with the factor from the header's unit to ours.
@@ -22,7 +22,9 @@ _MEASURE_KEYS = [
     ("interaction_depth_mm", "Average depth of interaction (cm)", 10),
     ("ring_pitch_mm", "Distance between rings (cm)", 10),
     ("view_offset_degrees", "View offset (degrees)", 1),
+    ("axial_origin_mm", "Axial origin (mm)", 1),
 ]
+_LIST_KEYS = {"crystal_weights": "Crystal weights", "ring_weights": "Ring weights"}
 
 
 def read_scanner(header: Header) -> Scanner | None:
@@ -31,6 +33,7 @@ def read_scanner(header: Header) -> Scanner | None:
     for field, key, factor in [("inner_radius_mm", "gantry crystal radius (cm)", 10), *_MEASURE_KEYS]:
         if (number := header.number(key)) is not None:
             stated[field] = round(number * factor, 6)
+    stated |= {field: tuple(header.numbers(key)) for field, key in _LIST_KEYS.items() if header.text(key)}
     if stated.get("interaction_depth_mm", 0) < 0:  # STIR's mark for unknown
         del stated["interaction_depth_mm"]
     names = [name for name in (header.text("Scanner type"), header.text("originating system")) if name]
@@ -48,7 +51,8 @@ def scanner_lines(scanner: Scanner) -> Lines:
     return [
         ("Scanner type", scanner.name),
         *((key, values[field] or None) for field, key in _COUNT_KEYS.items()),
-        *((key, values[field] / factor) for field, key, factor in _MEASURE_KEYS),
+        *((key, values[field] / factor) for field, key, factor in _MEASURE_KEYS if values[field] is not None),
+        *((key, braces(values[field])) for field, key in _LIST_KEYS.items() if values[field]),
     ]
 
 

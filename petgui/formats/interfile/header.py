@@ -10,7 +10,7 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui.formats.source import Source
+from petgui.formats.source import Source, header_text
 from petgui.formats.writing import replacing
 from petgui.model.errors import InputError
 
@@ -34,9 +34,10 @@ def plain(text: str) -> str:
 class Header:
     """Each getter takes several spellings of a key. A key with an empty value counts as absent."""
 
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        text = source.start(MAX_HEADER_BYTES).decode("utf-8-sig", "replace")
+    def __init__(self, source: Source, content: bytes | None = None, data: Source | None = None) -> None:
+        """`content` and `data` are for a header that is wrapped in another file."""
+        self.source, self._data = source, data
+        text = header_text(source.start(MAX_HEADER_BYTES) if content is None else content).replace("\0", "")
         pairs = (line.partition(";")[0].partition(":=") for line in re.sub(r"\\\r?\n", "", text).splitlines())
         self._values = {plain(key): value.strip() for key, _, value in pairs if value.strip()}
 
@@ -55,8 +56,11 @@ class Header:
     def number(self, *keys: str) -> float | None:
         return _number(keys[0], text) if (text := self.text(*keys)) else None
 
+    def numbers(self, *keys: str) -> list[float]:
+        return [_number(keys[0], item) for item in self.items(*keys)]
+
     def integers(self, *keys: str) -> list[int]:
-        numbers = [_number(keys[0], item) for item in self.items(*keys)]
+        numbers = self.numbers(*keys)
         if not numbers:
             raise InputError(f"the header gives no '{keys[0]}'")
         if not all(number.is_integer() for number in numbers):
@@ -76,10 +80,14 @@ class Header:
         return bool(self.text("SMS-MI header name space", "axial compression", "SMS-MI version number"))
 
     def data_file(self) -> Source:
+        if self._data:
+            return self._data
         name = self.text("name of data file")
         if not name:
             raise InputError("the header gives no 'name of data file'")
-        found = self.source.beside(name)
+        # A pair is often renamed without its header being edited.
+        own_name = self.source.name.removesuffix(".hdr")
+        found = self.source.beside(name) or (self.source.beside(own_name) if own_name != self.source.name else None)
         if found is None:
             raise InputError(f"its data file {name} was not found. Keep the two files in one folder")
         return found

@@ -11,7 +11,7 @@ from petgui.formats.interfile.header import Header, Lines, check_length, read_va
 from petgui.model.errors import InputError
 from petgui.model.exam import scanner_to_patient
 from petgui.model.progress import Progress
-from petgui.model.volume import Grid, Series, Volume, check_image_size, known_units, upright
+from petgui.model.volume import Grid, Series, Volume, check_image_size, image_of_frames, units_and_factor, upright
 
 
 def _grid(header: Header, position: str | None) -> Grid:
@@ -41,17 +41,14 @@ def read(header: Header) -> Volume | Series:
     data, frame_bytes = header.data_file(), grid.size * dtype.itemsize
     offsets = [header.data_offset(n + 1, default=header.data_offset() + n * frame_bytes) for n in range(frames)]
     check_length(data, max(offsets) + frame_bytes)
-    units = known_units(header.text("image units", "quantification units"))
+    units, to_units = units_and_factor(header.text("image units", "quantification units"))
     volumes = []
     with data.open() as stream:
         for number, offset in enumerate(offsets, 1):
             stream.seek(offset)
-            values = read_values(stream, dtype, grid.shape_zyx, header.scale(number)).copy()
+            values = read_values(stream, dtype, grid.shape_zyx, header.scale(number) * to_units).copy()
             volumes.append(Volume(values, grid, units, exam, (header.source.path, data.path)))
-    if frames == 1:
-        return volumes[0]
-    times = [frame for number in range(1, frames + 1) if (frame := read_frame(header, number))]
-    return Series(tuple(volumes), tuple(times) if len(times) == frames else None)
+    return image_of_frames(volumes, [read_frame(header, number) for number in range(1, frames + 1)])
 
 
 def output_files(path: Path) -> list[Path]:
@@ -71,7 +68,7 @@ def write(series: Series, path: Path, progress: Progress) -> list[Path]:
     lines: Lines = [
         *stir_opening(data_path, None, stir_exam_lines(replace(first.exam, patient_position=position)), "Image"),
         ("process status", "Reconstructed"),
-        ("image units", None if first.units == "arbitrary" else first.units),
+        ("image units", None if first.units == "arbitrary" else first.stated_units),
         ("number of dimensions", 3),
     ]
     for axis, label in enumerate("xyz"):

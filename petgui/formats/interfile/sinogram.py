@@ -1,11 +1,9 @@
 """Sinograms: STIR's `.hs` and Siemens' `.s.hdr`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from petgui.formats.interfile.exam import frame_lines, read_exam, read_frame, stir_exam_lines
 from petgui.formats.interfile.geometry import read_scanner, scanner_lines, siemens_layout, siemens_segment_order
@@ -13,13 +11,12 @@ from petgui.formats.interfile.header import (
     Header,
     Lines,
     braces,
-    check_length,
     plain,
-    read_values,
     stir_opening,
     writing_pair,
 )
 from petgui.formats.source import naming
+from petgui.formats.stored_sinogram import Storage, stored_sinogram
 from petgui.model.errors import InputError
 from petgui.model.layout import Segment, SinogramLayout
 from petgui.model.progress import Progress
@@ -29,14 +26,6 @@ from petgui.model.scanner import Scanner
 DELAYEDS_ENDING = "_delayeds.hs"
 
 _ARC_CORRECTIONS = ("arccorrection", "arccorrected", "radialarc-correction")
-_PIECE_BINS = 2**21
-
-
-@dataclass(frozen=True)
-class _Storage:
-    layout: SinogramLayout
-    segment_order: list[int]
-    views_before_planes: bool = False
 
 
 def is_sinogram(header: Header) -> bool:
@@ -84,7 +73,7 @@ def _read_alone(header: Header, scanner: Scanner | None) -> Scan:
     return Scan((bed,), read_exam(header), header.source.name, (header.source.path, header.data_file().path))
 
 
-def _stir_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) -> _Storage:
+def _stir_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) -> Storage:
     labels = [header.word(f"matrix axis label [{axis}]") for axis in (2, 3, 4)]
     if sorted(labels[:2]) != ["axialcoordinate", "view"] or labels[2] != "segment":
         raise InputError("its axes are not tangential coordinate, then view and axial coordinate, then segment")
@@ -108,51 +97,30 @@ def _stir_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) 
         next((round(10 * size, 6) for size in sizes_cm if arc_corrected and size and size > 0), None),
         header.integer("matrix size [5]", default=1),
     )
-    return _Storage(layout, [segments.index(segment) for segment in stored], views_before_planes=view_axis == 3)
+    return Storage(layout, [segments.index(segment) for segment in stored], views_before_planes=view_axis == 3)
 
 
-def _siemens_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) -> _Storage:
+def _siemens_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) -> Storage:
     bins, views, planes = (header.integer(f"matrix size [{axis}]") for axis in (1, 2, 3))
     bin_mm = header.number("scale factor (mm/pixel) [1]") if arc_corrected else None
     layout = siemens_layout(header, scanner, views, bins, arc_corrected=arc_corrected, arc_bin_mm=bin_mm)
     layout = replace(layout, tof_bins=header.integer("matrix size [4]", default=layout.tof_bins))
     if planes not in (layout.planes, layout.planes * layout.tof_bins):
         raise InputError(f"it has {planes} planes, but its rings, span and ring difference give {layout.planes}")
-    return _Storage(layout, siemens_segment_order(layout))
+    return Storage(layout, siemens_segment_order(layout))
 
 
-def _sinogram(header: Header, storage: _Storage, offset: int, corrections: tuple[str, ...]) -> tuple[Sinogram, int]:
+def _sinogram(header: Header, storage: Storage, offset: int, corrections: tuple[str, ...]) -> tuple[Sinogram, int]:
     """The sinogram that starts at `offset`, and where it ends."""
-    layout, dtype, scale, data = storage.layout, header.dtype(), header.scale(), header.data_file()
-    end = offset + layout.size * layout.tof_bins * dtype.itemsize
-    is_template = data.size_bytes() == 0
-    if not is_template:
-        check_length(data, end)
+    data = header.data_file()
+    end = offset + storage.layout.size * storage.layout.tof_bins * header.dtype().itemsize
     if data.size_bytes() > end and not header.is_siemens:
         raise InputError(
             f"its data file {data.name} has {data.size_bytes():,} bytes, "
             f"but the sizes in the header explain only {end:,}"
         )
-
-    def read_pieces(progress: Progress) -> Iterator[tuple[int, NDArray[np.float32]]]:
-        with naming(header.source.name):
-            check_length(data, end)
-        with data.open() as stream:
-            stream.seek(offset)
-            for index in storage.segment_order * layout.tof_bins:
-                first, planes = int(layout.first_planes[index]), layout.segments[index].planes
-                step = max(_PIECE_BINS // layout.chords, 1)
-                if storage.views_before_planes:
-                    segment = read_values(stream, dtype, (layout.views, planes, layout.bins), scale).transpose(1, 0, 2)
-                for done in range(0, planes, step):
-                    count = min(step, planes - done)
-                    if storage.views_before_planes:
-                        yield first + done, segment[done : done + count].copy()
-                    else:
-                        yield first + done, read_values(stream, dtype, (count, *layout.shape[1:]), scale).copy()
-                    progress.advance(count / (layout.planes * layout.tof_bins))
-
-    return Sinogram(layout, read_pieces, data.fingerprint, corrections, is_template), end
+    sinogram = stored_sinogram(data, offset, header.dtype(), header.scale(), storage)
+    return replace(sinogram, corrections=corrections), end
 
 
 def output_files(path: Path) -> list[Path]:

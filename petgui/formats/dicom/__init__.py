@@ -1,0 +1,1 @@
+"""DICOM images, and the raw data that scanners wrap in DICOM."""
