@@ -190,11 +190,14 @@ def convert(
     *,
     opening: ScanOpening | None = None,
     overwrite: bool = False,
+    threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Path]:
     """Changes the format. Scans can be binned on the way, and images filtered or turned into SUV."""
     data = load(source, opening, progress)
-    return conversion.convert(data, Path(output), settings or ConvertSettings(), overwrite, progress or Progress())
+    return conversion.convert(
+        data, Path(output), settings or ConvertSettings(), overwrite, progress or Progress(), threads
+    )
 
 
 def simulate(

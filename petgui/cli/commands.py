@@ -63,7 +63,7 @@ def _opening(arguments: Namespace) -> ScanOpening:
 
 def _convert(arguments: Namespace, progress: Progress) -> Result:
     settings = settings_from(arguments, api.ConvertSettings)
-    options = _options(arguments, "opening", "overwrite")
+    options = _options(arguments, *_ON_SCANS)
     return {
         "files": list(map(str, api.convert(arguments.data, arguments.output, settings, progress=progress, **options)))
     }

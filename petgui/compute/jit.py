@@ -8,12 +8,15 @@ import hashlib
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import platformdirs
-from numba.core import event
+from numba.core import entrypoints, event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -37,6 +40,15 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = others_folder
     KERNELS.append(function)
     return cast(Function, compiled)
+
+
+@cache
+def load_compiler() -> None:
+    """numba imports most of itself at a kernel's first call, and can fail if two threads make theirs at once."""
+    with global_compiler_lock:
+        entrypoints.init_all()
+        cpu_target.typing_context.refresh()
+        cpu_target.target_context.refresh()
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from types import TracebackType
 from typing import Self, TypeVar
 
+from petgui.compute.jit import load_compiler
 from petgui.model.errors import SettingError
 from petgui.model.progress import Progress
 
@@ -36,6 +37,7 @@ class Workers:
         self._pool: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> Self:
+        load_compiler()
         self._pool = ThreadPoolExecutor(self.threads, "petgui-worker")
         return self
 

@@ -39,14 +39,18 @@ class _Tree:
         if missing := set(names) - self.branches:
             raise InputError(f"its coincidences lack the branch {min(missing)}. Have GATE write it")
         with _opened(self.source) as file:
-            for first in range(0, min(self.entries, most or self.entries), PIECE_EVENTS):
-                stop = first + min(most or PIECE_EVENTS, PIECE_EVENTS)
+            # Each basket is unpacked whole, so pieces end where baskets do.
+            ends, first = getattr(file[self.key][names[0]], "entry_offsets", range(0, self.entries, PIECE_EVENTS)), 0
+            for stop in [*ends, self.entries] if most is None else [min(most, self.entries)]:
+                if stop <= first or first + PIECE_EVENTS > stop < min(most or self.entries, self.entries):
+                    continue
                 found = file[self.key].arrays(names, entry_start=first, entry_stop=stop, library="np")
                 columns = {
                     name: np.asarray(found[name], np.float64 if "time" in name else np.float32) for name in names
                 }
                 if len({each.shape for each in columns.values()}) > 1 or columns[names[0]].ndim != 1:
                     raise InputError("it is damaged: its branches differ in length")
+                first = stop
                 yield columns
 
 

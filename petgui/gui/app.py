@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from numba.core.registry import cpu_target
 from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtWidgets import QApplication
 
+from petgui.compute.jit import load_compiler
 from petgui.figures.style import application
 from petgui.gui.jobs import LOG_NAME, explain
 from petgui.gui.theme import apply_theme
@@ -27,8 +27,7 @@ def start_window(paths: Sequence[Path] = (), example: bool = False) -> MainWindo
         QApplication(["petgui"])
     apply_theme(application())
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    # numba loads libraries at its first call, holding the GIL. Better now than while the window is up.
-    cpu_target.target_context.refresh()
+    load_compiler()  # it holds the GIL, so better now than while the window is up
     window = MainWindow()
     window.show()
     if example:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
 from petgui.compute.jit import kernel
+from petgui.compute.workers import Workers
 from petgui.model.counts import Counts
 from petgui.model.errors import InputError, SettingError
 from petgui.model.layout import Segment, SinogramLayout, segments_for_span
@@ -16,6 +17,7 @@ from petgui.model.scan import Bed, ListMode, Scan, Sinogram
 from petgui.model.settings import Settings, TwoNumbers
 
 Frame = tuple[float, float]
+_BATCH = 512
 
 
 def _runs_forward(frame: Frame | None) -> Frame | None:
@@ -141,13 +143,14 @@ def bin_prompts(scan: Scan, layout: SinogramLayout, frame: Frame | None, progres
     return _bin_sinogram(scan.name, source, layout, scan.bed.frame_s, progress)
 
 
-def bin_scan(scan: Scan, settings: BinningSettings, progress: Progress) -> Scan:
+def bin_scan(scan: Scan, settings: BinningSettings, workers: Workers) -> Scan:
     """The scan as sinograms of prompts and delayeds."""
-    bed, layout = scan.bed, binned_layout(scan.layout, settings)
-    progress.start("Binning prompts", 1)
-    prompts = bin_prompts(scan, layout, settings.frame, progress)
-    progress.start("Binning delayeds", 1)
-    delayeds = bin_delayeds(scan, layout, settings.frame, progress)
+    bed, layout, progress = scan.bed, binned_layout(scan.layout, settings), workers.progress
+    progress.start("Binning", 1 + (isinstance(bed.prompts, ListMode) or bool(bed.delayeds)))
+    prompts, delayeds = workers.map(
+        lambda step: step(scan, layout, settings.frame, progress), [bin_prompts, bin_delayeds]
+    )
+    assert prompts
     corrections = bed.prompts.corrections if isinstance(bed.prompts, Sinogram) else ()
     binned = Bed(
         Sinogram.from_array(layout, prompts.values, corrections),
@@ -220,17 +223,21 @@ def add_events(
     values: NDArray[np.float32],
 ) -> tuple[int, float]:
     """Returns how many events of the frame were left out, and the fullest bin that was touched."""
-    left_out, highest = 0, np.float32(0)
-    for event in range(len(plane)):
-        if start_ms <= time_ms[event] < end_ms:
-            target = planes[plane[event]]
-            if target >= 0 and is_prompt[event] == prompts:
-                count = values[target, chords[chord[event]]] + np.float32(1)
-                values[target, chords[chord[event]]] = count
-                highest = max(highest, count)
-            else:
-                left_out += 1
-    return left_out, float(highest)
+    # Addresses come first, without a branch, so that the processor can wait for many bins of memory at once.
+    flat, addresses, in_frame, added, highest = values.reshape(-1), np.empty(_BATCH + 1, np.uint64), 0, 0, np.float32(0)
+    for first in range(0, len(plane), _BATCH):
+        count = 0
+        for event in range(np.uint64(first), np.uint64(min(first + _BATCH, len(plane)))):
+            target, is_in_frame = planes[plane[event]], (start_ms <= time_ms[event]) & (time_ms[event] < end_ms)
+            addresses[count] = target * values.shape[1] + chords[chord[event]]
+            count += is_in_frame & (target >= 0) & (is_prompt[event] == prompts)
+            in_frame += is_in_frame
+        for address in addresses[:count]:
+            flat[address] += np.float32(1)
+        for address in addresses[:count]:
+            highest = max(highest, flat[address])
+        added += count
+    return in_frame - added, float(highest)
 
 
 @kernel

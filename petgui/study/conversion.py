@@ -33,7 +33,9 @@ class ConvertSettings(BinningSettings):
     )
 
 
-def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, progress: Progress) -> list[Path]:
+def convert(
+    data: Data, path: Path, settings: ConvertSettings, overwrite: bool, progress: Progress, threads: int | None = None
+) -> list[Path]:
     if isinstance(data, Normalisation):
         raise InputError(f"{data.sources[0].name} is a normalisation, and only scans and images can be converted")
     writer_for(path, isinstance(data, Scan), data.sources, overwrite)
@@ -45,7 +47,8 @@ def convert(data: Data, path: Path, settings: ConvertSettings, overwrite: bool, 
         with naming(data.name):
             data.layout.geometry  # noqa: B018  (a header cannot be written without one)
         if path.name.lower().endswith(".hs"):
-            return save(bin_scan(data, settings, progress), path, overwrite, progress)
+            with Workers(progress, threads) as workers:
+                return save(bin_scan(data, settings, workers), path, overwrite, progress)
         progress.start(f"Writing {path.name}", 1)
         return save(regrouped_events(data, settings), path, overwrite, progress)
     if name := next((name for name in BinningSettings.model_fields if getattr(settings, name) is not None), None):

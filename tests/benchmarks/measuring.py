@@ -19,7 +19,8 @@ def measure(*command, cwd=None):
     script = (
         "import resource, subprocess, sys, time; start = time.perf_counter();"
         "status = subprocess.call(sys.argv[1:]);"
-        "print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss); sys.exit(status)"
+        "print(); print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss);"
+        "sys.exit(status)"
     )
     os.sync()
     time.sleep(0.2)

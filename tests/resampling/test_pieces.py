@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from petgui import api
+from petgui.compute.workers import Workers
 from petgui.model.scan import Bed, Events, Fingerprint, ListMode
 from petgui.recon.binning import BinningSettings, bin_scan
 from petgui.study.inputs import record_inputs, reopen
@@ -32,7 +33,7 @@ def events_scan(decay=0.0, shift_bins=0, count=200_000, seed=0):
 
 
 def sinograms(scan):
-    bed = bin_scan(scan, BinningSettings(), api.Progress()).bed
+    bed = bin_scan(scan, BinningSettings(), Workers(api.Progress())).bed
     return np.array([each.to_array() for each in (bed.prompts, bed.delayeds) if each])
 
 

@@ -16,6 +16,7 @@ from pydicom import config, datadict, filereader, uid
 from pydicom.dataelem import DataElement, RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset
 from pydicom.multival import MultiValue
+from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.utils import pixel_array
 from pydicom.tag import Tag
 
@@ -49,7 +50,7 @@ _NAMES = {datadict.keyword_dict[keyword]: keyword for keyword in _KEYWORDS} | {t
 _WANTED = list(map(Tag, _NAMES))
 PIXEL_DATA, SIEMENS_RAW_DATA, GE_RAW_DATA = 0x7FE00010, 0x7FE11010, 0x00231002
 _BULK = {0x7FE00008, 0x7FE00009, PIXEL_DATA, SIEMENS_RAW_DATA, GE_RAW_DATA}
-_UNDEFINED_LENGTH = 0xFFFFFFFF
+_UNDEFINED_LENGTH, _END_OF_FRAGMENTS = 0xFFFFFFFF, b"\xfe\xff\xdd\xe0"
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +105,16 @@ def read_file(source: Source) -> DicomFile:
     return DicomFile(source, tags, syntax, bulk[0] if bulk else None)
 
 
+def _pixel_options(tags: Tags, shape: tuple[int, int, int]) -> dict[str, Any]:
+    return dict(zip(("number_of_frames", "rows", "columns"), shape, strict=True)) | {
+        "samples_per_pixel": 1,
+        "photometric_interpretation": "MONOCHROME2",
+        "bits_allocated": tags["BitsAllocated"],
+        "bits_stored": tags["BitsStored"],
+        "pixel_representation": tags.get("PixelRepresentation", 0),
+    }
+
+
 def stored_values(file: DicomFile, shape: tuple[int, int, int]) -> NDArray[Any]:
     """By (frame, row, column), before rescaling. MONOCHROME1 concerns display only."""
     assert file.bulk
@@ -123,6 +134,12 @@ def stored_values(file: DicomFile, shape: tuple[int, int, int]) -> NDArray[Any]:
         name = uid.UID(file.transfer_syntax, config.IGNORE).name
         with decoding(f"DICOM with pixels in {name}"), warnings.catch_warnings():
             warnings.simplefilter("ignore")
+            if length == _UNDEFINED_LENGTH:  # compressed; the attributes need not be parsed again
+                stream.seek(offset)
+                if _END_OF_FRAGMENTS not in (content := stream.read()):
+                    raise InputError("it is cut short inside its pixels")
+                decoder = get_decoder(file.transfer_syntax)
+                return decoder.as_array(content, raw=True, **_pixel_options(file.tags, shape))[0].reshape(shape)
             dataset = filereader.dcmread(stream, force=True)
             if tag not in dataset:
                 raise InputError("it is cut short inside its pixels")
