@@ -37,6 +37,8 @@ class Panel(pg.GraphicsWidget, Generic[Content]):  # type: ignore[misc]
     def show_content(self, content: Content) -> None:
         self.content = content
         self.arrange()
+        if scene := self.scene():
+            scene.prepareForPaint()  # or else plots rescale while they are painted, and are painted twice
         self.update()
 
     def resizeEvent(self, event: Any) -> None:
@@ -196,6 +198,9 @@ def draw_colour_bar(painter: QPainter, rect: QRectF, levels: tuple[float, float]
 
 
 class _Axis(pg.AxisItem):  # type: ignore[misc]
+    def updateAutoSIPrefix(self) -> None:
+        """We use none, and pyqtgraph would lay the title out again at each change of range."""
+
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         """All in one notation."""
         ticks, largest = [value * (abs(value) > 1e-6 * spacing) for value in values], max(map(abs, self.range))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import cast
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QMenu, QPushButton, QSplitter, QWidget
 
 from petgui.figures.maps import PLANES, MapsContent
@@ -19,6 +19,8 @@ from petgui.gui.session import Session
 from petgui.gui.theme import Banner, Chips, button, column, configured, label, row
 from petgui.model.region import SHAPES
 from petgui.study.run import MAPS
+
+_MAPS_WAIT_MS = 14
 
 
 def split(orientation: Qt.Orientation, parts: dict[QWidget, int]) -> QSplitter:
@@ -88,6 +90,8 @@ class ImagesTab(QWidget):
         self._session = session
         self._probed: object = None
         self.canvas, self.notes = MapCanvas(session), Banner("note")
+        self._maps_due = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        self._maps_due.timeout.connect(lambda: self.canvas.viewport().setUpdatesEnabled(True))
         self.facts = ImageFacts(session, edit_suv)
         self.map_chips = Chips(MAPS, "Show or hide this map")
         self.planes = choice_box(PLANES, "The plane in which runs are compared")
@@ -130,9 +134,12 @@ class ImagesTab(QWidget):
 
     def follow(self) -> None:
         view, layers, cursor_mm = self._session.view, self._session.visible_layers(), self._session.cursor_mm()
-        # The reading starts first, so that it runs while the maps are painted.
+        # The plots take a moment to read, and would otherwise wait behind the painting of the maps.
         if (layers, cursor_mm) != self._probed:
             self._probed = layers, cursor_mm
+            if self._noise_cards.isVisible() and self.canvas.viewport().updatesEnabled():
+                self.canvas.viewport().setUpdatesEnabled(False)
+                self._maps_due.start(_MAPS_WAIT_MS)
             self._session.probing.request(lambda: noise_at(layers, cursor_mm))
         content = MapsContent(
             layers,

@@ -112,9 +112,9 @@ class Latest(QObject):
     failed = Signal(str)
     _ended = Signal(object)
 
-    def __init__(self, parent: QObject) -> None:
+    def __init__(self, parent: QObject, is_urgent: bool = True) -> None:
         super().__init__(parent)
-        self._thread = ThreadPoolExecutor(1, "petgui-reader")
+        self._thread = ThreadPoolExecutor(1, "petgui-reader", None if is_urgent else _yield_to_window)
         self._running: Future[Any] | None = None
         self._waiting: Callable[[], Any] | None = None
         self._ended.connect(self._finish, Qt.ConnectionType.QueuedConnection)

@@ -28,6 +28,7 @@ from petgui.study.resampling_settings import geometry_of
 from petgui.study.view import View, saved_regions
 
 _WATCH_MS, _SAVE_DELAY_MS = 200, 1000
+_REDRAW_S = 0.03  # a run gives way for this long when the view changes
 _OVERVIEWS_KEPT, _MOST_OPENED_UNASKED = 4, 8
 
 
@@ -49,7 +50,8 @@ class Session(QObject):
         super().__init__(parent)
         # Files can be opened and looked at while a run computes.
         self.computing, self.reading = JobQueue(self), JobQueue(self)
-        self.probing, self.comparing, self._watching, self._saving = (Latest(self) for _ in range(4))
+        self.probing, self.comparing = Latest(self), Latest(self)
+        self._watching, self._saving = Latest(self, is_urgent=False), Latest(self, is_urgent=False)
         self._lanes = (self.computing, self.reading, self.probing, self.comparing, self._watching, self._saving)
         for lane in self._lanes:
             lane.failed.connect(self.failed)
@@ -268,6 +270,8 @@ class Session(QObject):
         return cursor_for(layers, self.view) if layers else None
 
     def change_view(self, **changes: Any) -> None:
+        for job in self.computing.jobs[:1]:
+            job.progress.hold(_REDRAW_S)
         self.view = self.view.model_copy(update=changes)
         self.view_changed.emit()
         self._save_timer.start()

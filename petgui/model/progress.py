@@ -31,6 +31,7 @@ class Progress:
         self.notes: list[str] = []
         self._on_status, self._on_note = on_status, on_note
         self._is_cancelled = self._is_stopping = False
+        self._held_until_s = 0.0
         self._outer: Progress | None = None
         self._lock = threading.Lock()
         self._started_s, self._done_at_start = time.monotonic(), 0.0
@@ -81,6 +82,10 @@ class Progress:
         inner._outer = self
         return inner
 
+    def hold(self, seconds: float) -> None:
+        """The job's threads wait this long at their next check, which frees the cores and the GIL for others."""
+        self._held_until_s = time.monotonic() + seconds
+
     def cancel(self) -> None:
         self._is_cancelled = True
 
@@ -94,6 +99,8 @@ class Progress:
             self._is_stopping = False
 
     def check(self) -> None:
+        if (left_s := self._held_until_s - time.monotonic()) > 0:
+            time.sleep(left_s)
         if self._is_cancelled or self._is_stopping:
             raise Cancelled
         if self._outer:
