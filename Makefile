@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: run test bench screenshot lock clean libraries test-tools
+.PHONY: run test test-all bench screenshot lock clean libraries test-tools
 
 run: $(READY) libraries
 	$(BIN)/petgui --example
@@ -12,7 +12,10 @@ test: $(READY) test-tools
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
+
+test-all: test
+	$(BIN)/pytest -m slow
 
 # STIR is taken from PATH, or else installed from conda-forge.
 bench: $(READY) test-tools $(if $(shell command -v OSMAPOSL),,.stir)
@@ -31,7 +34,7 @@ $(READY): pyproject.toml requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "petgui needs Python 3.11 or newer: make PYTHON=...")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages.sh venv
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --require-hashes -r requirements.lock
+	$(BIN)/pip install --quiet --no-compile --require-hashes -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	touch $@
 

@@ -1,4 +1,4 @@
-"""The paper's findings, from the quick reproduction."""
+"""The paper's findings. Those on variances need the whole quick reproduction, which only `make test-all` runs."""
 
 import contextlib
 import io
@@ -14,15 +14,23 @@ from petgui.study.reproduction import HOTTEST_ROD, paper_region
 METHODS = ["LMNP", "SP", "SNP10", "SNP50", "LMNP50", "SP50", "MODEL"]
 
 
+FEW, QUICK = "--replicates=16", "--quick"
+
+
+@pytest.fixture(scope="module", params=[FEW, pytest.param(QUICK, marks=pytest.mark.slow)])
+def size(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory):
+def folder(tmp_path_factory, size):
     return tmp_path_factory.mktemp("paper") / "paper.petgui"
 
 
 @pytest.fixture(scope="module")
-def found(qapp, folder):
+def found(qapp, folder, size):
     with contextlib.redirect_stdout(io.StringIO()) as output:
-        assert main(["reproduce", "bootstrap", "-o", str(folder), "--quick", "--json"]) == 0
+        assert main(["reproduce", "bootstrap", "-o", str(folder), size, "--json"]) == 0
     return json.loads(output.getvalue())
 
 
@@ -57,6 +65,8 @@ def test_the_mean_of_fbp_errs_as_one_over_the_root_of_the_scans(found, folder):
         assert run["mean_rms_per_plane_percent"] == pytest.approx(theory, rel=0.15), name
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("size", [QUICK], indirect=True)
 def test_one_scan_gives_the_variance_of_fbp_but_only_the_model_gives_that_of_osem(found):
     fbp, osem = (
         found["fbp3d"]["runs"],
