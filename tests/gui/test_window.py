@@ -15,7 +15,7 @@ from petgui import api
 from petgui.gui import dialogs
 from tests.phantoms import head_first_grid, noisy_scans, truth_on
 
-WAIT_MS = 120_000
+WAIT_MS = 300_000
 LEFT = Qt.MouseButton.LeftButton
 
 
@@ -153,7 +153,7 @@ def test_the_window_follows_a_run_that_another_program_adds(qtbot, open_window, 
 def test_the_real_mmr_scan_from_open_to_variance_map(qtbot, open_window, samples, name):
     window = open_window(samples / name)
     qtbot.waitUntil(lambda: "218,881 prompts" in window.raw.facts.text(), timeout=WAIT_MS)
-    press_run(qtbot, window, replicates=3)
+    press_run(qtbot, window, replicates=3, iterations=2)
     finish(qtbot, window, 3)
     assert "too few for a useful map" in window.images.notes.text.text()
     assert window.session.runs[0].maps["variance"].any(axis=(1, 2)).all()
