@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 
-from petgui.gui.app import collect_garbage_on_gui_thread, start_window
+from petgui.gui.app import collect_garbage_on_gui_thread, destroy, start_window
 
 
 def wait(milliseconds):
@@ -40,7 +40,7 @@ def main(folder):
     window.tabs.setCurrentWidget(window.raw)
     settle(window)
     window.grab().save(str(folder / "raw-data.png"))
-    window.close()
+    destroy(window)
 
 
 with tempfile.TemporaryDirectory() as home:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import shiboken6
 from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtWidgets import QApplication
 
@@ -45,6 +46,12 @@ def collect_garbage_on_gui_thread() -> object:
     return GarbageCollector(interval=2.0)
 
 
+def destroy(window: MainWindow) -> None:
+    """Left to the interpreter's exit, plots and their scenes go in no fixed order, which can crash."""
+    window.close()
+    shiboken6.delete(window)
+
+
 def run_window(paths: Sequence[Path], example: bool) -> int:
     with suppress(OSError):
         local.home().mkdir(parents=True, exist_ok=True)
@@ -54,4 +61,6 @@ def run_window(paths: Sequence[Path], example: bool) -> int:
     _collector = collect_garbage_on_gui_thread()
     sys.excepthook = lambda kind, error, trace: window.session.failed.emit(explain(error))
     signal.signal(signal.SIGINT, lambda number, frame: window.close())
-    return application().exec()
+    status = application().exec()
+    destroy(window)
+    return status
