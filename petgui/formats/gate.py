@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,12 @@ from numpy.typing import NDArray
 
 from petgui.formats.coincidences import PIECE_EVENTS, Pairs, check_sortable, in_time_order, scan_of_pairs
 from petgui.formats.crystals import Positions, aligned, fitted_scanner, places_of
+from petgui.formats.entry import Entry
+from petgui.formats.interfile.geometry import read_scanner
+from petgui.formats.interfile.header import Header
 from petgui.formats.opening import NeedsGeometry, OpenSettings
 from petgui.formats.scanners import description_of, inline
+from petgui.formats.signatures import ROOT
 from petgui.formats.source import Source, decoding
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
@@ -114,14 +119,29 @@ def _scan(trees: list[_Tree], scanner: Scanner, energy_kev: tuple[float, float] 
     return scan_of_pairs(scanner, read_pairs, list(dict.fromkeys(tree.source for tree in trees)), energy_kev)
 
 
-def read(source: Source, settings: OpenSettings, progress: Progress) -> Scan:
+def entries(source: Source) -> list[Entry]:
+    """`source` is the ROOT file, or STIR's .hroot beside it, which describes the scanner."""
+    data = source if source.start(len(ROOT)) == ROOT else Header(source).data_file()
+    return [Entry(data.path, data.name, partial(_read, data))]
+
+
+def _stirs_scanner(source: Source) -> Scanner | None:
+    for other in source.neighbours():
+        if other.name.lower().endswith(".hroot"):
+            header = Header(other)
+            if other.beside(header.text("name of data file")) == source:
+                return read_scanner(header)
+    return None
+
+
+def _read(source: Source, settings: OpenSettings, progress: Progress) -> Scan:
     trees = _trees(source)
     if not (trees and trees[0].is_prompts and trees[0].entries):
         raise InputError("it is ROOT, but holds no coincidences of GATE's. Turn on its coincidence output")
     name = re.sub(r"(?i)\.coincidences\.root$", ".delay.root", source.name)
     if name != source.name and len(trees) == 1 and (delayeds := source.beside(name)):
         trees += [replace(tree, is_prompts=False) for tree in _trees(delayeds)[:1]]
-    if scanner := settings.chosen_scanner():
+    if scanner := settings.chosen_scanner() or _stirs_scanner(source):
         (start,) = trees[0].pieces(_POSITIONS, 50_000)
         return _scan(trees, aligned(scanner, _hits_mm(start)), settings.energy_kev)
     measured = _measured(trees[0])

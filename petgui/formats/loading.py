@@ -57,7 +57,7 @@ READERS = [
     Reader("microPET, Inveon", signatures.is_micropet_header, "micropet.reading"),
     Reader("NumPy", lambda source, start: start.startswith(b"\x93NUMPY"), "numpy_array", True),
     Reader("HDF5", lambda source, start: b"\x89HDF" in (start[:4], start[512:516]), "hdf5"),
-    Reader("GATE ROOT", lambda source, start: start.startswith(b"root\0"), "gate"),
+    Reader("GATE ROOT", lambda source, start: signatures.is_gate(start), "gate"),
     Reader("LMF", lambda source, start: signatures.is_lmf_header(start), "lmf.reading"),
     Reader("PETSIRD", lambda source, start: start.startswith(b"yardl"), "petsird_file"),
     Reader("Siemens .ptd", signatures.is_ptd, "dicom.ptd"),
@@ -109,6 +109,7 @@ def _recognised(path: Path, files: list[Source], is_one: bool, progress: Progres
         elif not any(name.endswith(own) and name.removesuffix(own) + other in names for own, other in _COMPANIONS):
             reader = next((reader for reader in READERS if reader.recognises(source, start)), None)
             found += reader.entries(source) if reader else []
+    found = list({(entry.path, entry.part): entry for entry in found}.values())  # two files may lead to one
     found.sort(
         key=lambda entry: [part.zfill(12) if part.isdigit() else part for part in re.split(r"(\d+)", str(entry.path))]
     )

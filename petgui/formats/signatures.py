@@ -7,6 +7,7 @@ from petgui.formats.source import Source
 
 START_BYTES = 4096
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
+ROOT = b"root\0"
 OUR_SLICES = r"petgui-\d+\.dcm"
 GE_ADVICE = (
     "it is raw data in GE's RDF, which petgui cannot read. Export the images as DICOM, or have STIR convert the "
@@ -46,3 +47,7 @@ def is_micropet_header(source: Source, start: bytes) -> bool:
 
 def is_lmf_header(start: bytes) -> bool:
     return b"\0" not in start and bool(re.search(rb"(?i)rsector\s+azimuthal\s+pitch\s*:", start))
+
+
+def is_gate(start: bytes) -> bool:
+    return start.startswith(ROOT) or bool(re.search(rb"(?im)^\W*ROOT\s*header\s*:=", start))

@@ -45,6 +45,16 @@ def test_gate_needs_a_scanner_and_proposes_one(tmp_path):
             api.load(path, api.OpenSettings(scanner=scanner))
 
 
+def test_gate_takes_its_scanner_from_stirs_header(tmp_path):
+    raw_files.write_gate(tmp_path / "out.root", PAIRS)
+    (tmp_path / "stir.hroot").write_text(
+        "ROOT header :=\nNumber of rings := 12\nNumber of detectors per ring := 96\nInner ring diameter (cm) := 13.6\n"
+        "Distance between rings (cm) := 0.37\nname of data file := out.root\n"
+    )
+    for source in (tmp_path, tmp_path / "stir.hroot"):
+        assert_point_in_place(source)
+
+
 def test_gates_newer_files_come_in_pairs(tmp_path):
     raw_files.write_gate(tmp_path / "a.Coincidences.root", PAIRS, tree="tree")
     raw_files.write_gate(tmp_path / "a.delay.root", PAIRS[:50], tree="tree")
