@@ -17,10 +17,12 @@ from petgui.figures.settings import FigureSettings
 from petgui.figures.table_text import TEXT_TYPES, write_tables
 from petgui.figures.tables import ResultTable, tables_of
 from petgui.formats import loading, saving
+from petgui.formats.beds import joined
 from petgui.formats.entry import Data, Entry
 from petgui.formats.opening import NeedsGeometry, OpenSettings, ScanOpening
 from petgui.formats.writing import check_ending, check_outputs
-from petgui.model.errors import Cancelled, InputError
+from petgui.model.errors import Cancelled, InputError, SettingError
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.scan import Scan
 from petgui.model.volume import Grid, Series, Volume
@@ -29,6 +31,7 @@ from petgui.simulation.acquisition import SimulationSettings, Simulator
 from petgui.simulation.phantoms import built_in_phantom, image_phantom, phantom_names
 from petgui.study import bootstrap as bootstrapping
 from petgui.study import (
+    calibration,
     conversion,
     description,
     imported,
@@ -36,35 +39,42 @@ from petgui.study import (
     reconstruction,
     replicate_files,
     reproduction,
+    simulating,
     splitting,
 )
 from petgui.study.bootstrap_settings import BootstrapSettings
+from petgui.study.calibration import Calibrated, CalibrateSettings
 from petgui.study.comparison import Comparison
 from petgui.study.comparison import compare as compare_maps
 from petgui.study.comparison_settings import CompareSettings, RegionSettings, compare_in_study
 from petgui.study.conversion import ConvertSettings
+from petgui.study.correction_inputs import CorrectionInputs
 from petgui.study.folder import Study, is_study
 from petgui.study.imported import ImportSettings
 from petgui.study.inputs import as_images, as_scan
 from petgui.study.method_check import CheckSettings
-from petgui.study.reconstruction import Terms
 from petgui.study.replicate_files import ResampleSettings
 from petgui.study.reproduction import ReproduceSettings
+from petgui.study.review import Review, review
 from petgui.study.run import Run
 from petgui.study.splitting import SplitSettings
 from petgui.study.voxel import VoxelNoise, voxel_noise
 
 __all__ = [
     "BootstrapSettings",
+    "CalibrateSettings",
+    "Calibrated",
     "Cancelled",
     "CheckSettings",
     "CompareSettings",
     "Comparison",
     "ConvertSettings",
+    "CorrectionInputs",
     "FigureSettings",
     "Grid",
     "ImportSettings",
     "InputError",
+    "Normalisation",
     "OpenSettings",
     "Progress",
     "ReconSettings",
@@ -72,6 +82,7 @@ __all__ = [
     "ReproduceSettings",
     "ResampleSettings",
     "ResultTable",
+    "Review",
     "Run",
     "Scan",
     "Series",
@@ -79,15 +90,16 @@ __all__ = [
     "SplitSettings",
     "Study",
     "SuvFactor",
-    "Terms",
     "Volume",
     "VoxelNoise",
     "as_suv",
     "bootstrap",
+    "calibrate",
     "check_methods",
     "compare",
     "contents",
     "convert",
+    "corrections",
     "export",
     "figure",
     "figure_names",
@@ -97,6 +109,7 @@ __all__ = [
     "load_scans",
     "open_study",
     "recon",
+    "recon_iterations",
     "reproduce_bootstrap",
     "resample",
     "save",
@@ -109,6 +122,7 @@ __all__ = [
 ]
 
 PathLike = str | os.PathLike[str]
+OneScan = PathLike | Scan | Sequence[PathLike | Scan]  # or its bed positions
 
 
 def _paths(sources: Any) -> list[Any]:
@@ -130,23 +144,27 @@ def load_scans(
     opening: ScanOpening | None = None,
     progress: Progress | None = None,
 ) -> list[Scan]:
-    """Every scan at these paths. A folder or zip may hold several, and images beside them are passed over."""
+    """Every scan at these paths. A folder or zip may hold several, and images beside them are passed over.
+
+    The bed positions of one exam become one scan.
+    """
     scans, progress = [], progress or Progress()
     for source in _paths(sources):
         if isinstance(source, Scan):
             scans.append(source)
             continue
         entries = loading.chosen(contents(source, progress), opening.series if opening else None)
-        found = list(
-            loading.read_each([each for each in entries if not each.is_image] or entries[:1], opening, progress)
-        )
-        scans += [data for data in found if isinstance(data, Scan)] or [as_scan(found[0])]
-    return scans
+        scans += loading.scans_among(entries, opening, progress) or [
+            as_scan(next(loading.read_each(entries, opening, progress)))
+        ]
+    return joined(scans)
 
 
-def _scan(source: PathLike | Scan, opening: ScanOpening | None, progress: Progress | None) -> Scan:
+def _scan(source: OneScan, opening: ScanOpening | None, progress: Progress | None) -> Scan:
     scans = load_scans(source, opening, progress)
-    return scans[0] if len(scans) == 1 else as_scan(load(source, opening, progress))  # which lists them
+    if len(scans) > 1 and len(_paths(source)) > 1:
+        raise InputError(f"These are {len(scans)} scans, and not the bed positions of one. Give one scan")
+    return scans[0] if len(scans) == 1 else as_scan(load(_paths(source)[0], opening, progress))  # which lists them
 
 
 def open_study(study: PathLike | Study) -> Study:
@@ -210,7 +228,10 @@ def simulate(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> list[Scan]:
-    """Scans of a built-in phantom or an activity image. Without an `output` folder they need no disk."""
+    """Scans of a built-in phantom or an activity image. Without an `output` folder they need no disk.
+
+    The folder also gets `mu.nii.gz`, `norm.n.hdr` and `activity.nii.gz`.
+    """
     settings = settings or SimulationSettings()
     if isinstance(phantom, str) and phantom in phantom_names():
         if mu is not None:
@@ -221,35 +242,103 @@ def simulate(
     else:
         raise InputError(f"'{phantom}' is neither an image nor a built-in phantom ({', '.join(phantom_names())})")
     simulator = Simulator(subject, settings, threads)
-    scans = [simulator.scan(number) for number in range(settings.scans)]
     if output is None:
-        return scans
+        return [simulator.scan(number) for number in range(settings.scans)]
     with Workers(progress or Progress(), threads) as workers:
-        return load_scans(conversion.write_scans(scans, Path(output), overwrite, workers))
+        paths = simulating.write_simulated(simulator, settings.scans, Path(output), overwrite, workers).scans
+    return [replace(scan, sources=(path, *scan.sources)) for path, scan in zip(paths, load_scans(paths), strict=True)]
 
 
-def recon(
-    source: PathLike | Scan,
+def _iteration_path(path: Path, iteration: int) -> Path:
+    ending = next((ending for ending in saving.WRITERS if ending and path.name.lower().endswith(ending)), "")
+    stem = path.name[: len(path.name) - len(ending)]
+    return path.with_name(f"{stem}-iteration-{iteration}{path.name[len(stem) :]}")
+
+
+def recon_iterations(
+    source: OneScan,
     output: PathLike | None = None,
     settings: ReconSettings | None = None,
     *,
     like: PathLike | Volume | None = None,
     opening: ScanOpening | None = None,
-    terms: Terms | None = None,
+    inputs: CorrectionInputs | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
-) -> Volume:
-    """Reconstructs one scan, on the grid of the image `like` if that is given."""
+) -> dict[int, Volume]:
+    """As `recon`, with the images of `keep_iterations` before the final one. They go to NAME-iteration-N."""
     scan, (grid, grid_files) = _scan(source, opening, progress), _grid_and_files(like)
-    if output is not None:
-        saving.writer_for(Path(output), False, scan.sources + grid_files, overwrite)
+    settings, path = settings or ReconSettings(), None if output is None else Path(output)
     with Workers(progress or Progress(), threads) as workers:
-        image = reconstruction.reconstruct(scan, settings or ReconSettings(), grid, terms or Terms(), workers)
-    image = replace(image, sources=scan.sources + grid_files)
-    if output is not None:
-        save(image, output, overwrite)
-    return image
+        preparation = reconstruction.Preparation(scan, settings, grid, inputs, workers)
+        sources = scan.sources + preparation.inputs.sources + grid_files
+        for each in [path, *(_iteration_path(path, n) for n in settings.keep_iterations or ())] if path else []:
+            saving.writer_for(each, False, sources, overwrite)
+        images = {
+            n: replace(image, sources=sources)
+            for n, image in reconstruction.reconstruct_each(preparation, workers).items()
+        }
+    for number, image in images.items() if path else ():
+        assert path
+        save(image, path if number == max(images) else _iteration_path(path, number), overwrite)
+    return images
+
+
+def recon(
+    source: OneScan, output: PathLike | None = None, settings: ReconSettings | None = None, **options: Any
+) -> Volume:
+    """Reconstructs one scan, on the grid of the image `like` if that is given. It takes `recon_iterations`' options."""
+    return recon_iterations(source, output, settings, **options).popitem()[1]
+
+
+def corrections(
+    source: OneScan,
+    output: PathLike | None = None,
+    settings: ReconSettings | None = None,
+    *,
+    opening: ScanOpening | None = None,
+    inputs: CorrectionInputs | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Review:
+    """Works out the corrections alone. The `output` folder gets their sinograms, an overlay and profiles.
+
+    By default the sinograms are 3-D, so that any method can be given them.
+    """
+    from petgui.figures.corrections import figure_paths, write_figures
+
+    scan, settings = _scan(source, opening, progress), settings or ReconSettings()
+    if "method" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"method": "lor-osem3d"})
+    folder = None if output is None else Path(output)
+    paths = figure_paths(folder, len(scan.beds)) if folder else []
+    check_outputs(list(chain(*paths)), scan.sources, overwrite)
+    with Workers(progress or Progress(), threads) as workers:
+        found = review(scan, settings, inputs, workers, None, folder, overwrite)
+    for bed, own in zip(found.beds, paths, strict=False):
+        write_figures(bed, own)
+    if found.problem:
+        raise SettingError("mu", found.problem + ". The overlay has been written" * bool(folder))
+    return replace(found, files=(*found.files, *chain(*paths)))
+
+
+def calibrate(
+    cylinder: PathLike | Scan,
+    output: PathLike | None = None,
+    settings: CalibrateSettings | None = None,
+    *,
+    opening: ScanOpening | None = None,
+    inputs: CorrectionInputs | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Calibrated:
+    """From a scan of a uniform cylinder: a normalisation and, if its concentration is given, a calibration factor."""
+    scan, path = _scan(cylinder, opening, progress), None if output is None else Path(output)
+    with Workers(progress or Progress(), threads) as workers:
+        return calibration.calibrate(scan, path, settings or CalibrateSettings(), inputs, overwrite, workers)
 
 
 def bootstrap(
@@ -260,7 +349,7 @@ def bootstrap(
     *,
     like: PathLike | Volume | None = None,
     opening: ScanOpening | None = None,
-    terms: Terms | None = None,
+    inputs: CorrectionInputs | None = None,
     overwrite: bool = False,
     threads: int | None = None,
     progress: Progress | None = None,
@@ -270,7 +359,7 @@ def bootstrap(
     place = study if isinstance(study, Study) else Path(study)
     with Workers(progress or Progress(), threads) as workers:
         return bootstrapping.bootstrap(
-            scans, place, name, settings or BootstrapSettings(), workers, grid, terms, overwrite
+            scans, place, name, settings or BootstrapSettings(), workers, grid, inputs, overwrite
         )
 
 
@@ -356,6 +445,7 @@ def check_methods(
     settings: CheckSettings | None = None,
     region: RegionSettings | None = None,
     *,
+    inputs: CorrectionInputs | None = None,
     like: PathLike | Volume | None = None,
     opening: ScanOpening | None = None,
     overwrite: bool = False,
@@ -367,7 +457,9 @@ def check_methods(
     place = study if isinstance(study, Study) else Path(study)
     chosen = where.region_in(open_study(place) if isinstance(place, Study) or is_study(place) else None)
     with Workers(progress or Progress(), threads) as workers:
-        runs = method_check.check_methods(scan, place, settings or CheckSettings(), chosen, grid, overwrite, workers)
+        runs = method_check.check_methods(
+            scan, place, settings or CheckSettings(), chosen, grid, overwrite, workers, inputs
+        )
     return compare_maps([run.maps() for run in runs], chosen, where.pool_planes, where.whole_planes)
 
 

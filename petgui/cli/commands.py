@@ -15,12 +15,14 @@ from petgui.model.errors import InputError
 from petgui.model.progress import Progress
 from petgui.model.settings import Settings
 from petgui.study.run import MAPS
+from petgui.study.simulating import simulated_paths
 
 Result = dict[str, Any]
 TEXT = "text"  # if a result has this key, it is printed in place of the rest, and left out of JSON
 
 _SHARED: dict[str, tuple[list[str], dict[str, Any]]] = {
     "data": (["data"], {"metavar": "DATA", "help": "a file, a folder or a zip"}),
+    "beds": (["data"], {"metavar": "DATA", "nargs": "+", "help": "a file, a folder or a zip; or a file for each bed"}),
     "scans": (["data"], {"metavar": "DATA", "nargs": "+", "help": "equivalent scans, or folders or zips of them"}),
     "study": (["study"], {"metavar": "STUDY", "help": "a study's folder"}),
     "like": (["--like"], {"metavar": "IMAGE", "help": "reconstruct on this image's grid"}),
@@ -70,7 +72,7 @@ def _convert(arguments: Namespace, progress: Progress) -> Result:
 
 
 def _add_simulate(parser: ArgumentParser) -> None:
-    parser.add_argument("phantom", metavar="PHANTOM", help="rods, or an activity image")
+    parser.add_argument("phantom", metavar="PHANTOM", help="rods, cylinder, or an activity image")
     parser.add_argument("--mu", metavar="IMAGE", help="attenuation in 1/cm; by default water where there is activity")
 
 
@@ -78,14 +80,32 @@ def _simulate(arguments: Namespace, progress: Progress) -> Result:
     settings = settings_from(arguments, api.SimulationSettings)
     options = _options(arguments, "mu", "overwrite", "threads")
     scans = api.simulate(arguments.phantom, arguments.output, settings, progress=progress, **options)
-    return {"files": [str(scan.sources[0]) for scan in scans]}
+    paths = simulated_paths(Path(arguments.output), len(scans), len(scans[0].beds) > 1)
+    files, more = list(map(str, paths.scans)), {name: str(getattr(paths, name)) for name in ("mu", "norm", "activity")}
+    return {"files": files, **more, TEXT: "\n".join(files)}
 
 
 def _recon(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.ReconSettings)
     options = _options(arguments, "like", "opening", "overwrite", "threads")
     image = api.recon(arguments.data, arguments.output, settings, progress=progress, **options)
-    return {"file": arguments.output, "units": image.units, "seconds": time.perf_counter() - start_s}
+    found = {"units": image.units, "corrections": list(image.corrections)}
+    return {"file": arguments.output, **found, "seconds": time.perf_counter() - start_s}
+
+
+def _corrections(arguments: Namespace, progress: Progress) -> Result:
+    settings, options = settings_from(arguments, api.ReconSettings), _options(arguments, *_ON_SCANS)
+    found = api.corrections(arguments.data, arguments.output, settings, progress=progress, **options)
+    fractions = {key: [bed.fractions()[key] for bed in found.beds] for key in found.beds[0].fractions()}
+    return {"files": list(map(str, found.files)), "units": found.units, "corrections": found.corrections, **fractions}
+
+
+def _calibrate(arguments: Namespace, progress: Progress) -> Result:
+    settings, options = settings_from(arguments, api.CalibrateSettings), _options(arguments, *_ON_SCANS)
+    if not (arguments.output or settings.activity_bq_ml):
+        raise InputError("give -o FILE for the normalisation, or --activity-bq-ml for a calibration factor")
+    found = api.calibrate(arguments.data, arguments.output, settings, progress=progress, **options)
+    return {"file": arguments.output, "calibration_factor": found.factor}
 
 
 def _add_bootstrap(parser: ArgumentParser) -> None:
@@ -97,6 +117,7 @@ def _bootstrap(arguments: Namespace, progress: Progress) -> Result:
     options = _options(arguments, "like", "opening", "overwrite", "threads")
     run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **options)
     used = {name: run.record.settings[name] for name in ("resample", "method", "iterations", "subsets")}
+    used |= {"units": run.record.units, "corrections": run.record.corrections}
     return {"run": run.label, "replicates": run.progress()[0], "seconds": time.perf_counter() - start_s, **used}
 
 
@@ -227,7 +248,22 @@ COMMANDS = {
         api.SimulationSettings,
         _add_simulate,
     ),
-    "recon": Command("reconstruct a scan", _recon, ("data", *_COMPUTING), _IMAGE, api.ReconSettings),
+    "recon": Command("reconstruct a scan", _recon, ("beds", *_COMPUTING), _IMAGE, api.ReconSettings),
+    "corrections": Command(
+        "work out a scan's corrections; draw them beside its data",
+        _corrections,
+        ("beds", *_ON_SCANS),
+        "a folder",
+        api.ReconSettings,
+    ),
+    "calibrate": Command(
+        "get a normalisation and a calibration from a uniform cylinder",
+        _calibrate,
+        ("data", *_ON_SCANS),
+        None,
+        api.CalibrateSettings,
+        lambda parser: parser.add_argument("-o", "--output", help="a .n.hdr file, to be given as --norm"),
+    ),
     "bootstrap": Command(
         "add a run to a study; repeat it to resume or extend the run",
         _bootstrap,

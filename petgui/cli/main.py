@@ -62,7 +62,7 @@ def _open_window(words: list[str]) -> int:
         prog="petgui",
         usage="petgui [PATH ...] | petgui COMMAND ...",
         description="See how far a PET image can be trusted.",
-        epilog="commands:\n" + "\n".join(f"  {name:<11}{command.summary}" for name, command in COMMANDS.items()),
+        epilog="commands:\n" + "\n".join(f"  {name:<13}{command.summary}" for name, command in COMMANDS.items()),
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("paths", metavar="PATH", nargs="*", type=Path, help="scans, images or a study to open")

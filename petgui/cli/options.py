@@ -5,7 +5,7 @@ import re
 from typing import NoReturn, TypeVar
 
 from petgui.model.errors import InputError
-from petgui.model.settings import Settings, as_text, choices_of
+from petgui.model.settings import Settings, as_text, choices_of, words_of
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -32,7 +32,7 @@ def add_settings(parser: argparse.ArgumentParser, model: type[Settings], title: 
         default = "" if field.default is None else f" Default: {as_text(field.default)}."
         group.add_argument(
             flag(name),
-            metavar="|".join(choices_of(field)) or "VALUE",
+            metavar="|".join(choices_of(field) if (words := words_of(field)) is None else ["FILE", *words]) or "VALUE",
             help=f"{field.description}{default}".replace("%", "%%"),
         )
 

@@ -20,12 +20,20 @@ _FUSE = ["contract"]
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic(prefer_literal=True)
 
 
-def aligned_zeros(*shape: int) -> NDArray[np.float32]:
+def _aligned(allocate: Callable[..., NDArray[np.float32]], shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape)
-    spare = np.zeros(size + _CACHE_LINE_BYTES // 4, np.float32)
+    spare = allocate(size + _CACHE_LINE_BYTES // 4, np.float32)
     skip = -spare.ctypes.data % _CACHE_LINE_BYTES // 4
     return spare[skip : skip + size].reshape(shape)
+
+
+def aligned_zeros(*shape: int) -> NDArray[np.float32]:
+    return _aligned(np.zeros, shape)
+
+
+def aligned_empty(*shape: int) -> NDArray[np.float32]:
+    return _aligned(np.empty, shape)
 
 
 class _Vector(types.Type):  # type: ignore[misc]

@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from types import TracebackType
 from typing import Self, TypeVar
 
+from petgui.compute.blas import serial_blas
 from petgui.compute.jit import load_compiler
 from petgui.model.errors import SettingError
 from petgui.model.progress import Progress
@@ -35,16 +37,24 @@ class Workers:
         self.progress = progress
         self.threads = thread_count(threads)
         self._pool: ThreadPoolExecutor | None = None
+        self._stack = ExitStack()
 
     def __enter__(self) -> Self:
         load_compiler()
+        self._stack.enter_context(serial_blas())
         self._pool = ThreadPoolExecutor(self.threads, "petgui-worker")
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: object, trace: TracebackType | None) -> None:
-        if self._pool:
-            with self.progress.stopping():  # tasks are left only if the job has failed
+        with self._stack, self.progress.stopping():  # tasks are left only if the job has failed
+            if self._pool:
                 self._pool.shutdown(cancel_futures=True)
+
+    def reporting_to(self, progress: Progress) -> "Workers":
+        """The same threads."""
+        other = Workers(progress, self.threads)
+        other._pool = self._pool
+        return other
 
     def serial(self) -> "Workers":
         """Runs tasks on the caller's thread, and reports no progress."""

@@ -15,6 +15,7 @@ from petgui.study.run import MAPS, Maps, Run
 from petgui.study.view import View
 
 HOUNSFIELD = "HU"
+ATTENUATION = "mu"  # the units of a mu-map that lies under an image, as a CT would
 CV_LEAST_MEAN = 0.02  # of the top of the mean's scale; below it the CV is noise over nothing
 
 
@@ -104,7 +105,6 @@ def layer_of(
 
 
 def image_layer(key: str, label: str, volume: Volume, notes: Sequence[str] = ()) -> Layer:
-    # What was reconstructed here has the scanner's coordinates, and no place on a CT.
     is_placed = volume.grid.oriented and volume.grid.scanner_centre_z_mm is None
     space = volume.frame_of_reference or ("patient" if is_placed and volume.calibration else None)
     return layer_of(

@@ -13,7 +13,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
-from petgui.figures.layers import CV_LEAST_MEAN, HOUNSFIELD, Layer, cursor_for, units_text
+from petgui.figures.layers import ATTENUATION, CV_LEAST_MEAN, HOUNSFIELD, Layer, cursor_for, units_text
 from petgui.figures.outline import edges
 from petgui.figures.panel import Align, Panel, draw_text
 from petgui.figures.style import CURSOR, MUTED, REGION, font, number, position_text
@@ -29,7 +29,7 @@ PLANE_AXES = {"transaxial": (0, 1, 2), "coronal": (0, 2, 1), "sagittal": (1, 2, 
 _SIDES = ("RL", "AP", "HF")  # left to right, or top to bottom
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _HEADER_PX = 6, 22, 72, 36
-_SOFT_TISSUE_HU = (-160.0, 240.0)
+_ANATOMY_LEVELS = {HOUNSFIELD: (-160.0, 240.0), ATTENUATION: (0.0, 0.16)}
 _LEAST_PX_FOR_MARKS = 100  # in a narrower slice they would hide the image
 
 
@@ -82,12 +82,12 @@ class MapsContent:
     def levels(self, name: str) -> tuple[float, float]:
         """Of a `Cell.scale`. One very noisy run must not wash out the others."""
         tops = [layer.tops[name] for layer in self.layers if name in layer.tops and layer.units != HOUNSFIELD]
-        usual = _SOFT_TISSUE_HU if name == HOUNSFIELD else (0.0, statistics.median_high(tops or [1.0]))
+        usual = _ANATOMY_LEVELS.get(name, (0.0, statistics.median_high(tops or [1.0])))
         return self.view.levels.get(name, usual)
 
     def colour_map(self, scale: str) -> str:
         is_grey = self.view.colour_map.endswith("grey")
-        return "grey" if scale == HOUNSFIELD else "inferno" if self.underlay and is_grey else self.view.colour_map
+        return "grey" if scale in _ANATOMY_LEVELS else "inferno" if self.underlay and is_grey else self.view.colour_map
 
     @cached_property
     def bounds_mm(self) -> NDArray[np.float64]:
@@ -119,7 +119,11 @@ class MapsContent:
         parts = [f"{group}Slices through {position_text(self.cursor_mm)}."]
         if any(layer.replicates > 1 for layer in self.layers):
             parts.append("SD ± is the replicate error only; the method's own error is often larger.")
-        if self.underlay or 0 < sum(layer.units == HOUNSFIELD for layer in self.layers) < len(self.layers):
+        if self.underlay and self.underlay.units == ATTENUATION:
+            parts.append(
+                "The attenuation map is grey, from {} to {} /cm.".format(*map(number, self.levels(ATTENUATION)))
+            )
+        elif self.underlay or 0 < sum(layer.units == HOUNSFIELD for layer in self.layers) < len(self.layers):
             parts.append("The CT is shown from {} to {} HU.".format(*map(number, self.levels(HOUNSFIELD))))
         if "cv" in self.rows:
             parts.append(f"CV is blank where the mean is under {CV_LEAST_MEAN:.0%} of its peak.")
@@ -139,7 +143,7 @@ class Cell:
     @property
     def scale(self) -> str:
         """What its levels and colours go by. A CT has its own."""
-        return HOUNSFIELD if self.layer.units == HOUNSFIELD and self.name == "estimate" else self.name
+        return self.layer.units if self.layer.units in _ANATOMY_LEVELS and self.name == "estimate" else self.name
 
     def points(self, positions_mm: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         (across, along, _), (low, high), rect = PLANE_AXES[self.plane], self.content.bounds_mm, self.rect

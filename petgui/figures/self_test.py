@@ -24,7 +24,7 @@ from petgui.study.conversion import write_scans
 from petgui.study.description import describe
 from petgui.study.folder import Study
 from petgui.study.inputs import as_scan
-from petgui.study.reconstruction import Terms, reconstruct
+from petgui.study.reconstruction import reconstruct
 from petgui.study.view import View
 
 _COUNTS = 1_000_000
@@ -46,7 +46,7 @@ def check_computing(workers: Workers) -> dict[str, bool]:
         folder, progress = Path(name), workers.progress
         simulated = Simulator(built_in_phantom("rods"), SimulationSettings(counts=_COUNTS), workers.threads).scan(0)
         scan = as_scan(load(write_scans([simulated], folder, False, workers)[0]))
-        image = reconstruct(scan, ReconSettings(method="lor-osem3d", **_QUICK), None, Terms(), workers)
+        image = reconstruct(scan, ReconSettings(method="lor-osem3d", **_QUICK), workers)
         written = load(save(image, folder / "image.nii.gz", False, progress)[0])
         study = Study.create(folder / "test.petgui")
         run = bootstrap([scan], study, "test", BootstrapSettings(replicates=16, **_QUICK), workers)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from petgui.formats.opening import OpenSettings
-from petgui.model.counts import Normalisation
 from petgui.model.errors import InputError
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.scan import Scan
 from petgui.model.volume import Series, Volume

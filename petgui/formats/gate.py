@@ -130,7 +130,7 @@ def _stirs_scanner(source: Source) -> Scanner | None:
         if other.name.lower().endswith(".hroot"):
             header = Header(other)
             if other.beside(header.text("name of data file")) == source:
-                return read_scanner(header)
+                return read_scanner(header, None)
     return None
 
 

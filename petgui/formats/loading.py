@@ -9,10 +9,10 @@ from importlib import import_module
 from pathlib import Path
 
 from petgui.formats import nifti, signatures
+from petgui.formats.beds import joined
 from petgui.formats.entry import Data, Entry
 from petgui.formats.interfile.header import Header, is_header
 from petgui.formats.interfile.sinogram import DELAYEDS_ENDING
-from petgui.formats.nuclides import with_nuclide_data
 from petgui.formats.opening import NeedsGeometry, OpenSettings, ScanOpening, SuvSettings
 from petgui.formats.source import FileError, Source, files_in_folder, files_in_zip, naming
 from petgui.model.errors import InputError, SettingError
@@ -188,7 +188,7 @@ def chosen(entries: list[Entry], series: str | None) -> list[Entry]:
 
 
 def _completed(volume: Volume, settings: OpenSettings) -> Volume:
-    volume = replace(volume, exam=with_nuclide_data(volume.exam))
+    volume = replace(volume, exam=settings.with_tracer(volume.exam))
     if settings.units and volume.units == "arbitrary":
         volume = replace(volume, units=units_and_factor(settings.units)[0], calibration=None)
     if settings.patient_position and not volume.grid.oriented:
@@ -213,12 +213,12 @@ def read_data(entry: Entry, settings: OpenSettings, progress: Progress) -> Data:
         used["scanner"] = str(Path(settings.scanner).resolve())
     sources = tuple(dict.fromkeys([entry.path, *data.sources]))
     if isinstance(data, Scan):
-        return replace(data, exam=with_nuclide_data(settings.placed(data.exam)), sources=sources, opened_with=used)
+        return replace(data, exam=settings.with_tracer(settings.placed(data.exam)), sources=sources, opened_with=used)
     if isinstance(data, Volume | Series):
         return data.changed(
             lambda volume: replace(_completed(volume, settings), sources=sources, name=entry.name, opened_with=used)
         )
-    return data
+    return replace(data, sources=sources, opened_with=used)
 
 
 def as_open_settings(settings: ScanOpening | None) -> OpenSettings:
@@ -235,10 +235,20 @@ def read_each(entries: Sequence[Entry], settings: ScanOpening | None, progress: 
         progress.advance(is_many)
 
 
+def scans_among(entries: Sequence[Entry], settings: ScanOpening | None, progress: Progress) -> list[Scan]:
+    """Images and normalisations are passed over."""
+    found = read_each([each for each in entries if not each.is_image], settings, progress)
+    return [data for data in found if isinstance(data, Scan)]
+
+
 def load(path: Path, settings: ScanOpening | None = None, progress: Progress | None = None) -> Data:
     progress, settings = progress or Progress(), as_open_settings(settings)
     found = find_data(path, progress)
     if len(matches := chosen(found, settings.series)) > 1:
+        with suppress(InputError):
+            scans = joined(scans_among(matches, settings, progress))
+            if len(scans) == 1:  # its beds, or what it needs for its corrections
+                return scans[0]
         raise SettingError(
             "series", f"{path.name} holds {len(matches)} series, scans or images. Choose one:{listed(found)}"
         )

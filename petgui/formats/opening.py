@@ -8,6 +8,7 @@ from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, Field
 
+from petgui.formats.nuclides import Nuclide, with_nuclide_data
 from petgui.formats.scanners import find_scanner
 from petgui.formats.source import FileError
 from petgui.model.exam import PATIENT_POSITIONS, UNKNOWN_DAY, Exam, latest_before
@@ -63,7 +64,12 @@ class ScanOpening(Settings):
         default=10, gt=0, le=1000, title="Coincidence window (ns)", description="Singles this close make a pair."
     )
     energy_kev: Annotated[tuple[float, float], TwoNumbers] | None = Field(
-        default=None, title="Energy window (keV)", description="LOW,HIGH, for GATE and LMF. By default all are kept."
+        default=None,
+        title="Energy window (keV)",
+        description="LOW,HIGH. GATE and LMF events are cut to it, and scatter is simulated for it.",
+    )
+    nuclide: Nuclide | None = Field(
+        default=None, title="Nuclide", description="Such as F18, in place of the file's own."
     )
 
     def chosen_scanner(self) -> Scanner | None:
@@ -142,6 +148,11 @@ class ArraySettings(Settings):
 class OpenSettings(ArraySettings, SuvSettings, ScanOpening):
     def placed(self, exam: Exam) -> Exam:
         return replace(exam, patient_position=self.patient_position.upper()) if self.patient_position else exam
+
+    def with_tracer(self, exam: Exam) -> Exam:
+        if self.nuclide:
+            exam = replace(exam, nuclide=self.nuclide, half_life_s=None, branching_fraction=None)
+        return with_nuclide_data(replace(exam, energy_window_kev=self.energy_kev or exam.energy_window_kev))
 
 
 class NeedsGeometry(FileError):

@@ -1,10 +1,11 @@
 """Siemens PETLINK list-mode in 32-bit words, under an Interfile header.
 
 An event has its top bit clear, the next bit set for a prompt, and a sinogram address in the rest.
-A time tag starts with the bits 100 and counts milliseconds. Other tags are skipped.
+A time tag starts with the bits 100 and counts milliseconds. A singles tag starts with 101, and has a
+bucket in the next ten bits and its rate in the rest. Other tags are skipped.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,7 +19,7 @@ from petgui.formats.interfile.header import Header, Lines, braces, writing_pair
 from petgui.model.errors import InputError
 from petgui.model.layout import SinogramLayout, segments_for_span
 from petgui.model.progress import Progress
-from petgui.model.scan import MAX_DURATION_MS, Bed, Events, ListMode, Scan
+from petgui.model.scan import MAX_DURATION_MS, Bed, Events, Frame, ListMode, Scan
 from petgui.model.scanner import Scanner
 
 _PROMPT, _TIME_TAG = 1 << 30, 0b100 << 29
@@ -35,7 +36,7 @@ def read(header: Header, scanner: Scanner | None) -> Scan:
     if (bits := header.integer("LM event and tag words format (bits)", default=32)) != 32:
         raise InputError(f"it has words of {bits} bits. Export the list-mode data in 32-bit words")
     views, bins = header.integer("number of views"), header.integer("number of projections")
-    layout = siemens_layout(header, scanner or read_scanner(header), views, bins)
+    layout = siemens_layout(header, read_scanner(header, scanner), views, bins)
     data, offset, announced = header.data_file(), header.data_offset(), read_frame(header)
     word_count, spare_bytes = divmod(data.size_bytes() - offset, 4)
     if word_count <= 0 or spare_bytes:
@@ -45,18 +46,21 @@ def read(header: Header, scanner: Scanner | None) -> Scan:
     # With time of flight, delayeds are addressed to one more bin after the last.
     planes = np.tile(_stored_planes(layout), layout.tof_bins + (layout.tof_bins > 1))
 
-    def read_events(progress: Progress) -> Iterator[Events]:
-        start_ms = now_ms = -1
+    def read_words(progress: Progress) -> Iterator[NDArray[np.uint32]]:
         with data.open() as stream:
             stream.seek(offset)
             while content := stream.read(4 * _WORDS_PER_READ):
-                words = np.frombuffer(content, "<u4", len(content) // 4)
-                if now_ms < 0:  # events before the first tag take its time
-                    start_ms = now_ms = int(next(iter(words[words >> 29 == 0b100]), _TIME_TAG)) - _TIME_TAG
-                events = _events(words, now_ms, planes, layout.chords)
-                now_ms = events.last_ms
-                yield events
-                progress.advance(len(words) / word_count)
+                yield np.frombuffer(content, "<u4", len(content) // 4)
+                progress.advance(len(content) / 4 / word_count)
+
+    def read_events(progress: Progress) -> Iterator[Events]:
+        start_ms = now_ms = -1
+        for words in read_words(progress):
+            if now_ms < 0:  # events before the first tag take its time
+                start_ms = now_ms = int(next(iter(words[words >> 29 == 0b100]), _TIME_TAG)) - _TIME_TAG
+            events = _events(words, now_ms, planes, layout.chords)
+            now_ms = events.last_ms
+            yield events
         found_s = (now_ms - start_ms + 1) / 1000
         if announced and found_s < 0.99 * (announced[1] - announced[0]) - 0.1:
             progress.note(
@@ -65,7 +69,28 @@ def read(header: Header, scanner: Scanner | None) -> Scan:
             )
 
     bed = Bed(ListMode(layout, read_events, data.fingerprint))
+    buckets, scale = header.integer("total number of singles blocks", default=0), header.number("singles scale factor")
+    if 0 < buckets <= 1024 and scale:
+        bed = replace(bed, singles=lambda frame, progress: _singles(read_words(progress), frame, buckets, scale))
     return Scan((bed,), read_exam(header), header.source.name, (header.source.path, data.path))
+
+
+def _singles(
+    pieces: Iterable[NDArray[np.uint32]], frame: Frame | None, buckets: int, scale: float
+) -> NDArray[np.float64] | None:
+    """Each bucket's mean rate. Buckets are polled only every few seconds, so a short frame takes the nearest poll."""
+    polls, now_ms = [], np.zeros(1, np.uint32)
+    for words in pieces:
+        tags = words[words >> 30 == 0b10]
+        is_time = tags >> 29 == 0b100
+        now_ms = np.concatenate([now_ms[-1:], tags[is_time] - np.uint32(_TIME_TAG)])
+        polls.append(np.array([now_ms[is_time.cumsum()], tags >> 19 & 0x3FF, tags & 0x7FFFF])[:, ~is_time])
+    times_ms, bucket, rate = np.concatenate(polls, axis=1)
+    outside_ms = abs(times_ms - times_ms.clip(*np.multiply(frame or (0, 1e9), 1000.0)))
+    nearest = [
+        (bucket == each) & (outside_ms == outside_ms[bucket == each].min(initial=np.inf)) for each in range(buckets)
+    ]
+    return scale * np.array([rate[each].mean() for each in nearest]) if all(map(np.any, nearest)) else None
 
 
 def _events(words: NDArray[np.uint32], first_ms: int, planes: NDArray[np.uint16], chords: int) -> Events:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,9 @@ def save(
 ) -> list[Path]:
     """Returns the files that open it again."""
     writer = writer_for(path, isinstance(data, Scan), data.sources, overwrite)
+    if isinstance(data, Scan) and data.bed.delay_s and data.exam.scan_time:  # a file's clock starts at its scan time
+        start = data.exam.scan_time + timedelta(seconds=round(data.bed.delay_s))
+        data = replace(data, exam=replace(data.exam, scan_time=start))
     if not (isinstance(data, Scan) or keep_identity):
         data = data.changed(lambda volume: replace(volume, subject=None))
     return writer.write(Series((data,)) if isinstance(data, Volume) else data, path, progress)

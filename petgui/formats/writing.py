@@ -76,5 +76,5 @@ def check_free_space(folder: Path, needed_bytes: int, what: str) -> None:
 
 
 def check_ending(path: Path, endings: Collection[str]) -> None:
-    if path.suffix.lower() not in endings:
+    if not path.name.lower().endswith(tuple(endings)):
         raise InputError(f"{path.name}: the name must end in {' or '.join(endings)}")

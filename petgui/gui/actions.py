@@ -26,7 +26,7 @@ from petgui.study.bootstrap import bootstrap, extend
 from petgui.study.example import example_study, run_example
 from petgui.study.folder import Study
 from petgui.study.images import store_image
-from petgui.study.reconstruction import Terms, reconstruct
+from petgui.study.reconstruction import reconstruct
 from petgui.study.run import MAPS, Run
 
 REGION_KEY = "region:"  # and its name
@@ -83,7 +83,7 @@ class Actions:
         assert scan
 
         def work(workers: Workers) -> Found:
-            image = reconstruct(scan, settings, like, Terms(), workers)
+            image = reconstruct(scan, settings, workers, like)
             used = settings.model_dump(mode="json", include=set(api.ReconSettings.model_fields))
             record = store_image(
                 study, image, label=name, settings=used, scan_sha256=item.record.sha256, notes=workers.progress.notes

@@ -10,8 +10,8 @@ from petgui.figures.layers import Layer, image_layer, run_layer
 from petgui.formats.entry import Entry
 from petgui.formats.loading import chosen, find_data, read_data
 from petgui.formats.opening import NeedsGeometry, OpenSettings, SuvSettings
-from petgui.model.counts import Normalisation
 from petgui.model.errors import InputError
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.scan import Scan
 from petgui.model.volume import Grid, Series, Volume

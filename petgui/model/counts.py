@@ -1,13 +1,15 @@
 """Binned data as reconstruction and resampling take them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from petgui.model.layout import SinogramLayout
+
+# A sinogram that is worked out a few views at a time, since it may be large: views to (plane, view, bin).
+Term = Callable[[slice], NDArray[np.float32]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,7 @@ class Counts:
     values: NDArray[np.float32]
     # Events of the same acquisition that were left out: delayeds, and larger ring differences.
     events_elsewhere: int = 0
+    background: Term | None = None  # the randoms and scatter that are expected among them
 
     def total(self) -> float:
         return float(self.values.sum(dtype=np.float64))
@@ -48,33 +51,3 @@ class Counts:
         dense = np.zeros(self.layout.size, np.float32)
         dense[self.flat_indices()] = self.values
         return dense.reshape(self.layout.shape)
-
-
-@dataclass(frozen=True, eq=False)
-class Corrections:
-    """The model of one bed: expected counts = efficiency x projection + additive.
-
-    The efficiency of a bin is `plane_efficiency x chord_efficiency x multiplicative`. The first two
-    are kept apart because they take no memory to speak of.
-    """
-
-    plane_efficiency: NDArray[np.float32]  # (plane,)
-    chord_efficiency: NDArray[np.float32]  # (view, bin)
-    multiplicative: NDArray[np.float32] | None = None  # (plane, view, bin)
-    additive: NDArray[np.float32] | None = None  # (plane, view, bin)
-    origins: tuple[str, ...] = ()  # in words, what the terms hold
-
-    def efficiency(self, view: int) -> NDArray[np.float32]:
-        """By (plane, bin)."""
-        separable: NDArray[np.float32] = self.plane_efficiency[:, None] * self.chord_efficiency[view]
-        return separable if self.multiplicative is None else separable * self.multiplicative[:, view]
-
-
-@dataclass(frozen=True, eq=False)
-class Normalisation:
-    """Siemens' components, by their names in its header. The first axis of each is the slowest."""
-
-    components: Mapping[str, NDArray[np.float32]]
-    system: str | None
-    calibration_factor: float | None  # Bq s for each normalised count
-    sources: tuple[Path, ...] = ()

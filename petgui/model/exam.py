@@ -40,6 +40,8 @@ class Exam:
     weight_kg: float | None = None
     height_m: float | None = None
     sex: str | None = None
+    energy_window_kev: tuple[float, float] | None = None
+    energy_resolution: float | None = None  # FWHM over 511 keV
     typed: frozenset[str] = frozenset()  # the fields that the user entered
     remarks: tuple[str, ...] = ()  # how stored values were interpreted
 

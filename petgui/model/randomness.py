@@ -3,7 +3,7 @@
 import numpy as np
 
 # Resampling methods have the purposes below these.
-SIMULATION, TWINS, SPLITTING, DELAYEDS, EVENT_TIMES = range(100, 105)
+SIMULATION, TWINS, SPLITTING, DELAYEDS, EVENT_TIMES, CRYSTALS, PHOTONS = range(100, 107)
 
 
 def generator(seed: int, purpose: int, replicate: int, bed: int = 0) -> np.random.Generator:

@@ -16,6 +16,8 @@ from petgui.model.progress import Progress
 
 MAX_DURATION_MS = 48 * 3600 * 1000
 
+Frame = tuple[float, float]  # start and end, in seconds
+
 
 @dataclass(frozen=True)
 class Fingerprint:
@@ -106,12 +108,16 @@ class Sinogram:
 
 @dataclass(frozen=True, eq=False)
 class Bed:
-    """One bed position. List-mode holds its own delayeds and times."""
+    """One bed position, which its scanner's axial origin places. List-mode holds its own delayeds and times."""
 
     prompts: ListMode | Sinogram
     delayeds: Sinogram | None = None
-    frame_s: tuple[float, float] | None = None
-    axial_offset_mm: float = 0.0
+    frame_s: Frame | None = None
+    delay_s: float = 0.0  # from the exam's scan time to the start of this bed's clock
+    live_fraction: float | None = None  # of all coincidences
+    # Each bucket of detectors' mean rate in a frame, per second. None if the file turns out to have none.
+    singles: Callable[[Frame | None, Progress], NDArray[np.float64] | None] | None = None
+    opened_from: tuple[Path, Mapping[str, Any]] | None = None  # if it is one of several
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,3 +138,23 @@ class Scan:
     @property
     def layout(self) -> SinogramLayout:
         return self.beds[0].prompts.layout
+
+    def each_bed(self) -> list["Scan"]:
+        if len(self.beds) == 1:
+            return [self]
+        return [replace(self, beds=(bed,), name=f"{self.name}, bed {n}") for n, bed in enumerate(self.beds, 1)]
+
+    @property
+    def travel_mm(self) -> float:
+        """From the first bed to the last. They follow the scanner's z."""
+        first, last = (bed.prompts.layout.geometry.axial_origin_mm or 0 for bed in (self.beds[0], self.beds[-1]))
+        return first - last
+
+    def fingerprint(self, progress: Progress) -> Fingerprint:
+        """Advances `progress` by 1."""
+        if len(self.beds) == 1:
+            return self.bed.prompts.fingerprint(progress)
+        parts = [bed.prompts.fingerprint(progress.quiet()) for bed in self.beds]
+        progress.advance()
+        joined = Fingerprint.of("".join(part.sha256 for part in parts).encode())
+        return replace(joined, size_bytes=sum(part.size_bytes for part in parts))

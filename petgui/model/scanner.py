@@ -27,6 +27,8 @@ class Protocol:
     matrix: int | None = None
     iterations: int = 4
     subsets: int = 14
+    energy_window_kev: tuple[float, float] = (425.0, 650.0)
+    energy_resolution: float = 0.12  # FWHM over 511 keV
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,12 @@ class Scanner:
     @property
     def axial_centre_mm(self) -> float:
         return (self.rings - 1) * self.slice_mm
+
+    @property
+    def block_rings(self) -> int | None:
+        """Rings of detector blocks, where the gaps tell. Blocks are taken to be square."""
+        side = self.ring_gap_period or self.crystal_gap_period - 1
+        return math.ceil(self.rings / side) if side > 1 else None
 
     def crystal_efficiency(self) -> NDArray[np.float32]:
         return _efficiency(self.crystals_per_ring, self.crystal_weights, self.crystal_gap_period, first_gap=0)

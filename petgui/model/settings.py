@@ -35,6 +35,7 @@ OneOrTwoNumbers = numbers((1, 2), "one number, or two with a comma between them"
 TwoNumbers = numbers((2,), "two numbers with a comma between them")
 ThreeNumbers = numbers((3,), "three numbers with commas between them")
 OneToThreeNumbers = numbers((1, 2, 3), "up to three numbers with commas between them")
+AnyNumbers = numbers(tuple(range(1, 101)), "up to 100 numbers with commas between them")
 Names = Annotated[tuple[str, ...], BeforeValidator(_split_names)]
 AllowExponent = BeforeValidator(_allow_exponent)
 Seed = Annotated[int, Field(ge=0, lt=2**63, title="Seed", description="The same seed gives the same result.")]
@@ -47,6 +48,11 @@ def choices(titles: Mapping[str, str]) -> dict[str, Any]:
 
 def choices_of(field: Any) -> dict[str, str]:
     return dict((field.json_schema_extra or {}).get("choices", {}))
+
+
+def words_of(field: Any) -> dict[str, str] | None:
+    """Those that a field takes in place of a file. None if it takes no file."""
+    return (field.json_schema_extra or {}).get("words")
 
 
 class Settings(BaseModel):

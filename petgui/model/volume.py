@@ -191,6 +191,8 @@ class Volume:
     sources: tuple[Path, ...] = ()  # files that it came from, which must never be written to
     calibration: Calibration | None = None  # None if the units say it all
     duration_s: float | None = None
+    kvp: float | None = None  # of a CT
+    corrections: tuple[str, ...] = ()  # in words, those that we applied
     frame_of_reference: str | None = None  # DICOM's UID: images that share it share their coordinates
     subject: Subject | None = None
     name: str = ""  # of its file or series, and so for the screen only

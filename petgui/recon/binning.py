@@ -1,5 +1,6 @@
 """Sums events or sinograms into a coarser layout, as they stream by."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -8,16 +9,16 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, Field
 
 from petgui.compute.jit import kernel
-from petgui.compute.workers import Workers
-from petgui.model.counts import Counts
+from petgui.compute.workers import Workers, even_parts
+from petgui.model.counts import Counts, Term
 from petgui.model.errors import InputError, SettingError
 from petgui.model.layout import Segment, SinogramLayout, segments_for_span
 from petgui.model.progress import Progress
-from petgui.model.scan import Bed, ListMode, Scan, Sinogram
+from petgui.model.scan import Frame, ListMode, Scan, Sinogram
 from petgui.model.settings import Settings, TwoNumbers
 
-Frame = tuple[float, float]
 _BATCH = 512
+_BLOCK_BINS = 2**19  # a few such blocks fit the cache
 
 
 def _runs_forward(frame: Frame | None) -> Frame | None:
@@ -130,7 +131,7 @@ def bin_delayeds(scan: Scan, layout: SinogramLayout, frame: Frame | None, progre
     bed = scan.bed
     if isinstance(bed.prompts, ListMode):
         return _bin_events(scan.name, bed.prompts, layout, frame, False, progress)
-    return _bin_sinogram(scan.name, bed.delayeds, layout, None, progress) if bed.delayeds else None
+    return bin_sinogram(scan.name, bed.delayeds, layout, None, progress) if bed.delayeds else None
 
 
 def bin_prompts(scan: Scan, layout: SinogramLayout, frame: Frame | None, progress: Progress) -> Binned:
@@ -140,7 +141,7 @@ def bin_prompts(scan: Scan, layout: SinogramLayout, frame: Frame | None, progres
         return _bin_events(scan.name, source, layout, frame, True, progress)
     if frame and frame != scan.bed.frame_s:
         raise SettingError("frame", f"{scan.name} is a sinogram, and only list-mode data can be cut in time")
-    return _bin_sinogram(scan.name, source, layout, scan.bed.frame_s, progress)
+    return bin_sinogram(scan.name, source, layout, scan.bed.frame_s, progress)
 
 
 def bin_scan(scan: Scan, settings: BinningSettings, workers: Workers) -> Scan:
@@ -151,12 +152,13 @@ def bin_scan(scan: Scan, settings: BinningSettings, workers: Workers) -> Scan:
         lambda step: step(scan, layout, settings.frame, progress), [bin_prompts, bin_delayeds]
     )
     assert prompts
-    corrections = bed.prompts.corrections if isinstance(bed.prompts, Sinogram) else ()
-    binned = Bed(
-        Sinogram.from_array(layout, prompts.values, corrections),
-        Sinogram.from_array(layout, delayeds.values) if delayeds else None,
-        prompts.frame_s,
-        bed.axial_offset_mm,
+    corrections, singles = bed.prompts.corrections if isinstance(bed.prompts, Sinogram) else (), bed.singles
+    binned = replace(
+        bed,
+        prompts=Sinogram.from_array(layout, prompts.values, corrections),
+        delayeds=Sinogram.from_array(layout, delayeds.values) if delayeds else None,
+        frame_s=prompts.frame_s,
+        singles=singles and (lambda frame, progress: singles(settings.frame, progress)),
     )
     return replace(scan, beds=(binned,))
 
@@ -186,27 +188,47 @@ def _bin_events(
     return Binned(layout, values.reshape(layout.shape), frame_s, elsewhere)
 
 
-def _bin_sinogram(
+def bin_sinogram(
     name: str, source: Sinogram, layout: SinogramLayout, frame_s: Frame | None, progress: Progress
 ) -> Binned:
-    planes, chords = plane_map(source.layout, layout), chord_map(source.layout, layout)
-    values = np.zeros((layout.planes, layout.chords), np.float32)
+    planes, values = plane_map(source.layout, layout), np.zeros(layout.shape, np.float32)
     lowest, is_whole, elsewhere = 0.0, True, 0.0
     for first, piece in source.read(progress):
         low, high = float(piece.min()), float(piece.max())
         if not np.isfinite([low, high]).all():
             raise InputError(f"{name} holds values that are not numbers (NaN or infinite)")
-        lowest, is_whole = min(lowest, low), is_whole and bool((np.rint(piece) == piece).all())
         targets = planes[first : first + len(piece)]
         elsewhere += piece[targets < 0].sum(dtype=np.float64)
-        _add_planes(piece.reshape(len(piece), -1), targets, chords, values)
-    return Binned(layout, values.reshape(layout.shape), frame_s, max(round(elsewhere), 0), lowest, is_whole)
+        lowest, is_whole = min(lowest, low), _add_planes(np.ascontiguousarray(piece), targets, values) and is_whole
+    return Binned(layout, values, frame_s, max(round(elsewhere), 0), lowest, is_whole)
 
 
-def rebin_array(values: NDArray[np.float32], source: SinogramLayout, target: SinogramLayout) -> NDArray[np.float32]:
-    summed = np.zeros((target.planes, target.chords), np.float32)
-    _add_planes(values.reshape(source.planes, -1), plane_map(source, target), chord_map(source, target), summed)
-    return summed.reshape(target.shape)
+def rebin_term(term: Term, source: SinogramLayout, target: SinogramLayout, workers: Workers) -> NDArray[np.float32]:
+    planes, mashing, summed = plane_map(source, target), source.views // target.views, np.empty(target.shape, "f4")
+
+    def add(views: slice) -> None:
+        block = np.zeros((target.planes, views.stop - views.start, target.bins), np.float32)
+        _add_planes(np.ascontiguousarray(term(slice(mashing * views.start, mashing * views.stop))), planes, block)
+        summed[:, views] = block
+
+    workers.map(add, view_blocks(target, source.size))
+    return summed
+
+
+def view_blocks(layout: SinogramLayout, bins: int | None = None) -> list[slice]:
+    """The pieces in which a `Term` of so many bins is best worked out."""
+    return even_parts(layout.views, math.ceil((bins or layout.size) / _BLOCK_BINS))
+
+
+def as_term(counts: Counts) -> Term:
+    layout = counts.layout
+
+    def block(views: slice) -> NDArray[np.float32]:
+        values = np.zeros((layout.planes, views.stop - views.start, layout.bins), np.float32)
+        _expand(counts.row_start, counts.bin, counts.values, views.start, values)
+        return values
+
+    return block
 
 
 @kernel
@@ -241,14 +263,32 @@ def add_events(
 
 
 @kernel
-def _add_planes(
-    piece: NDArray[np.float32], planes: NDArray[np.int32], chords: NDArray[np.uint32], values: NDArray[np.float32]
-) -> None:
+def _add_planes(piece: NDArray[np.float32], planes: NDArray[np.int32], values: NDArray[np.float32]) -> bool:
+    """Returns whether all that it added are whole numbers."""
+    mashing, fractions = piece.shape[1] // values.shape[1], 0
     for plane in range(len(piece)):
-        if planes[plane] >= 0:
-            source, target = piece[plane], values[planes[plane]]
-            for chord in range(len(chords)):
-                target[chords[chord]] += source[chord]
+        for view in range(piece.shape[1] if planes[plane] >= 0 else 0):
+            source, target = piece[plane, view], values[planes[plane], view // mashing]
+            for radial in range(len(source)):
+                target[radial] += source[radial]
+                fractions += source[radial] != np.floor(source[radial])
+    return fractions == 0
+
+
+@kernel
+def _expand(
+    row_start: NDArray[np.int64],
+    bin_of: NDArray[np.uint16],
+    values: NDArray[np.float32],
+    first_view: int,
+    block: NDArray[np.float32],
+) -> None:
+    views = (len(row_start) - 1) // len(block)
+    for plane in range(len(block)):
+        for view in range(block.shape[1]):
+            row, target = plane * views + first_view + view, block[plane, view]
+            for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
+                target[bin_of[entry]] = values[entry]
 
 
 @kernel

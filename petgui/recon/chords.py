@@ -49,10 +49,8 @@ def entries_per_view(layout: SinogramLayout, field: Field) -> int:
     return int((most_steps * np.ceil(2 * reach) + ENTRY_GROUP).sum()) + layout.bins
 
 
-def chord_matrix(
-    layout: SinogramLayout, field: Field, slabs: int, is_live: NDArray[np.bool_], workers: Workers
-) -> ChordMatrix:
-    """`slabs` is odd; the outer two are centred on the detectors. Chords that are not live stay empty."""
+def chord_matrix(layout: SinogramLayout, field: Field, slabs: int, workers: Workers) -> ChordMatrix:
+    """`slabs` is odd; the outer two are centred on the detectors."""
     room = entries_per_view(layout, field)
     if room * layout.views >= 2**32:
         raise InputError("the voxels are too small for a sinogram of this size")
@@ -65,7 +63,7 @@ def chord_matrix(
     lattice = np.array([[axis.first_mm, axis.step_mm] for axis in (field.x, field.y)])
     numbers = field.pixel_numbers
     workers.map(
-        lambda views: _trace(views.start, views.stop, room, *lines, is_live, lattice, numbers, matrix),
+        lambda views: _trace(views.start, views.stop, room, *lines, lattice, numbers, matrix),
         even_parts(layout.views, 16),
     )
     return matrix
@@ -80,7 +78,6 @@ def _trace(
     offsets_mm: NDArray[np.float64],
     half_chords: NDArray[np.float64],
     reaches: NDArray[np.float64],
-    is_live: NDArray[np.bool_],
     lattice: NDArray[np.float64],
     numbers: NDArray[np.int32],
     matrix: ChordMatrix,
@@ -106,7 +103,7 @@ def _trace(
             slabs_per_mm, taps = (slabs // 2) / half_chords[radial], math.ceil(2 * reach)
 
             slab, start[chord, 0] = 0, entry
-            for step in range(steps if is_live[view, radial] else 0):
+            for step in range(steps):
                 own_slab = min(int((first_depth + step * path_mm) * slabs_per_mm + slabs // 2 + 0.5), slabs - 1)
                 while slab < own_slab:
                     slab += 1

@@ -39,6 +39,15 @@ class ChordCounts(NamedTuple):
     start: NDArray[np.int64]  # (chord + 1,)
     plane: NDArray[np.uint16]
     values: NDArray[np.float32]
+    offsets: NDArray[np.float32]  # to add to the projection
+
+
+class Bands(NamedTuple):
+    """A matrix, and the columns of each row that are not zero."""
+
+    matrix: NDArray[np.float32]
+    first: NDArray[np.int64]
+    stop: NDArray[np.int64]
 
 
 @kernel
@@ -154,64 +163,137 @@ def back_view(
 
 
 @kernel
+def _occupied_segments(slopes: Slopes, counts: ChordCounts, chord: int, room: NDArray[np.int64]) -> NDArray[np.int64]:
+    plane_of, segment_of, found, previous = counts.plane, slopes.segment, 0, np.int64(-1)
+    for entry in range(np.uint64(counts.start[chord]), np.uint64(counts.start[chord + 1])):
+        segment = np.int64(segment_of[plane_of[entry]])
+        room[found] = segment
+        found += segment != previous
+        previous = segment
+    return room[:found]
+
+
+@kernel
+def _divide(
+    lines: NDArray[np.float32], slopes: Slopes, counts: ChordCounts, chord: int, ratios: NDArray[np.float32]
+) -> None:
+    """ratios += counts / (lines + offsets), over one chord's occupied bins."""
+    start, plane_of, values, offsets = counts
+    segment_of, place, side = slopes.segment, slopes.place, slopes.side_share
+    stretches = slopes.stretch[chord % len(slopes.stretch)]
+    for entry in range(np.uint64(start[chord]), np.uint64(start[chord + 1])):
+        plane = plane_of[entry]
+        stretch = stretches[segment_of[plane]]
+        expected = stretch * _read_plane(lines, place[plane], side[plane]) + offsets[entry]
+        if expected > np.float32(LEAST_PROJECTION):
+            _add_plane(ratios, place[plane], side[plane], stretch * values[entry] / expected)
+
+
+@kernel
 def back_ratios(
     image: NDArray[np.float32],
     matrix: ChordMatrix,
     slopes: Slopes,
     views: NDArray[np.int64],
     counts: ChordCounts,
-    plane_offsets: NDArray[np.float32],
-    bin_offsets: NDArray[np.float32],
     update: NDArray[np.float32],
 ) -> None:
-    """update += G^T (counts / (G image + offsets)), over the occupied bins of these views.
-
-    `bin_offsets` is (chord, plane), or empty.
-    """
+    """update += G^T (counts / (G image + offsets)), over the occupied bins of these views."""
     bins, all_segments = slopes.stretch.shape
-    columns = _rows(matrix.start.shape[1], slopes)
+    columns, room = _rows(matrix.start.shape[1], slopes), np.empty(all_segments + 1, np.int64)
     lines, ratios = _rows(all_segments, slopes), _rows(all_segments, slopes)
-    occupied = np.empty(all_segments + 1, np.int64)
-    plane_of, values, segment_of, place, side = (
-        counts.plane,
-        counts.values,
-        slopes.segment,
-        slopes.place,
-        slopes.side_share,
-    )
     for view in views:
+        for chord in range(view * bins, (view + 1) * bins):
+            segments = _occupied_segments(slopes, counts, chord, room)
+            if len(segments):
+                _forward_chord(image, matrix, slopes, chord, segments, columns, lines)
+                _divide(lines, slopes, counts, chord, ratios)
+                _back_chord(ratios, matrix, slopes, chord, segments, update)
+
+
+@kernel
+def back_blurred_ratios(
+    image: NDArray[np.float32],
+    matrix: ChordMatrix,
+    slopes: Slopes,
+    blur: Bands,
+    views: NDArray[np.int64],
+    counts: ChordCounts,
+    update: NDArray[np.float32],
+) -> None:
+    """The same for BG, where B mixes the bins of a view. Only the few chords within B's reach are held at a time."""
+    bins, all_segments = slopes.stretch.shape
+    weights, first_line, stop_line = blur
+    segments, room = np.arange(all_segments), np.empty(all_segments + 1, np.int64)
+    reach = max((stop_line - np.arange(bins)).max(), (np.arange(bins) - first_line).max())
+    held, size, margin = 2 * reach + 1, all_segments * slopes.row_length, slopes.margin
+    columns, lines, ratios = (
+        _rows(matrix.start.shape[1], slopes),
+        _rows(all_segments, slopes),
+        _rows(all_segments, slopes),
+    )
+    sharp, back = _rows(held * all_segments, slopes), _rows(held * all_segments, slopes)
+    is_needed, at = np.empty(bins, np.bool_), np.arange(bins) % held * size
+    for view in views:
+        is_needed[:] = False
         for radial in range(bins):
-            chord, stretches = view * bins + radial, slopes.stretch[radial]
-            first, stop = np.uint64(counts.start[chord]), np.uint64(counts.start[chord + 1])
-            if first == stop:
-                continue
-            found, previous = 0, np.int64(-1)
-            for entry in range(first, stop):
-                segment = np.int64(segment_of[plane_of[entry]])
-                occupied[found] = segment
-                found += segment != previous
-                previous = segment
-            _forward_chord(image, matrix, slopes, chord, occupied[:found], columns, lines)
-            for entry in range(first, stop):
-                plane = plane_of[entry]
-                stretch = stretches[segment_of[plane]]
-                expected = stretch * _read_plane(lines, place[plane], side[plane]) + plane_offsets[plane]
-                if len(bin_offsets):
-                    expected += bin_offsets[chord, plane]
-                if expected > np.float32(LEAST_PROJECTION):
-                    _add_plane(ratios, place[plane], side[plane], stretch * values[entry] / expected)
-            _back_chord(ratios, matrix, slopes, chord, occupied[:found], update)
+            if counts.start[view * bins + radial] < counts.start[view * bins + radial + 1]:
+                is_needed[first_line[radial] : stop_line[radial]] = True
+        for radial in range(-reach, bins + reach):
+            ahead, behind, chord = radial + reach, radial - reach, view * bins + radial
+            if ahead < bins and is_needed[ahead]:
+                _forward_chord(image, matrix, slopes, chord + reach, segments, columns, sharp[at[ahead] :])
+            if 0 <= radial < bins:
+                occupied, row = _occupied_segments(slopes, counts, chord, room), weights[radial]
+                for segment in occupied:
+                    first = segment * slopes.row_length + margin
+                    for z in range(first + slopes.first_slice[segment], first + slopes.stop_slice[segment], WIDTH):
+                        total = filled(0, WIDTH)
+                        for line in range(np.uint64(first_line[radial]), np.uint64(stop_line[radial])):
+                            total = gather(total, row[line], sharp, at[line] + z)
+                        store(total, lines, z)
+                _divide(lines, slopes, counts, chord, ratios)
+                for segment in occupied:
+                    first = segment * slopes.row_length + margin
+                    for z in range(first + slopes.first_slice[segment], first + slopes.stop_slice[segment], WIDTH):
+                        part = gather(filled(0, WIDTH), 1, ratios, z)
+                        store(filled(0, WIDTH), ratios, z)
+                        for line in range(np.uint64(first_line[radial]), np.uint64(stop_line[radial])):
+                            scatter(part, row[line], back, at[line] + z)
+            if behind >= 0 and is_needed[behind]:
+                _back_chord(back[at[behind] :], matrix, slopes, chord - reach, segments, update)
+
+
+@kernel
+def spread_ratios(
+    values: NDArray[np.float32], divisors: NDArray[np.float32], slopes: Slopes, margin: int, lines: NDArray[np.float32]
+) -> None:
+    """Adds the ratios of one view, (plane, bin), into `lines`, (segment, 1, bin, margin + slice)."""
+    (planes, bins), length, flat = values.shape, lines.shape[3], lines.reshape(-1)
+    for plane in range(planes):
+        segment, side = np.int64(slopes.segment[plane]), slopes.side_share[plane]
+        first = slopes.place[plane] + segment * (bins * length - slopes.row_length) + margin - slopes.margin
+        for radial in range(bins):
+            if divisors[plane, radial] > np.float32(LEAST_PROJECTION):
+                _add_plane(flat, first + radial * length, side, values[plane, radial] / divisors[plane, radial])
 
 
 @kernel
 def sort_by_chord(
-    row_start: NDArray[np.int64], bin_of: NDArray[np.uint16], values: NDArray[np.float32], views: int, bins: int
-) -> ChordCounts:
-    """A counting sort, one view at a time so that it stays in the cache."""
-    start = np.zeros(views * bins + 1, np.int64)
-    plane_of, ordered = np.empty(len(values), np.uint16), np.empty(len(values), np.float32)
+    row_start: NDArray[np.int64],
+    bin_of: NDArray[np.uint16],
+    values: NDArray[np.float32],
+    offsets: NDArray[np.float32],
+    bins: int,
+    first_view: int,
+    stop_view: int,
+    ordered: ChordCounts,
+) -> None:
+    """A counting sort, one view at a time so that it stays in the cache. Where each view starts is given."""
+    start, plane_of, ordered_values, ordered_offsets = ordered
+    views = (len(start) - 1) // bins
     planes, following = (len(row_start) - 1) // views, np.empty(bins, np.uint64)
-    for view in range(views):
+    for view in range(first_view, stop_view):
         following[:] = 0
         for row in range(view, planes * views, views):
             for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
@@ -224,6 +306,5 @@ def sort_by_chord(
             row = plane * views + view
             for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
                 target = following[bin_of[entry]]
-                plane_of[target], ordered[target] = plane, values[entry]
+                plane_of[target], ordered_values[target], ordered_offsets[target] = plane, values[entry], offsets[entry]
                 following[bin_of[entry]] = target + np.uint64(1)
-    return ChordCounts(start, plane_of, ordered)

@@ -18,32 +18,52 @@ LEAST_VALUE = 1e-15  # smaller voxels become 0 before they turn subnormal, which
 
 
 @kernel
+def pick_offsets(
+    row_start: NDArray[np.int64],
+    bin_of: NDArray[np.uint16],
+    first_view: int,
+    background: NDArray[np.float32],
+    efficiency: NDArray[np.float32],
+    offsets: NDArray[np.float32],
+) -> None:
+    """background / efficiency for the occupied bins of a block of views. The background may be empty."""
+    planes, views = len(efficiency), (len(row_start) - 1) // len(efficiency)
+    for plane in range(planes):
+        for view in range(efficiency.shape[1]):
+            row = plane * views + first_view + view
+            for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
+                divisor = efficiency[plane, view, bin_of[entry]]
+                dividend = background[plane, view, bin_of[entry]] if len(background) else np.float32(0)
+                offsets[entry] = dividend / divisor if divisor > 0 else np.float32(np.inf)
+
+
+@kernel
 def fill_lane(
     row_start: NDArray[np.int64],
     bin_of: NDArray[np.uint16],
     values: NDArray[np.float32],
+    offsets: NDArray[np.float32],
     lane: int,
-    counts: NDArray[np.float32],
+    table: NDArray[np.float32],
     is_occupied: NDArray[np.bool_],
 ) -> None:
-    """Spreads one plane's rows into `counts`, which is (view, bin, lane)."""
-    for view in range(len(counts)):
+    """Spreads one plane's rows into `table`, which is (view, bin, counts or offset, lane)."""
+    for view in range(len(table)):
         for entry in range(np.uint64(row_start[view]), np.uint64(row_start[view + 1])):
-            counts[view, bin_of[entry], lane] = values[entry]
+            table[view, bin_of[entry], 0, lane], table[view, bin_of[entry], 1, lane] = values[entry], offsets[entry]
             is_occupied[view, bin_of[entry]] |= values[entry] > 0
 
 
 @kernel
 def iterate_lanes(
     matrix: ChordMatrix,
-    counts: NDArray[np.float32],
+    table: NDArray[np.float32],
     is_occupied: NDArray[np.bool_],
-    offsets: NDArray[np.float32],
     inverse_sensitivity: NDArray[np.float32],
     image: NDArray[np.float32],
     update: NDArray[np.float32],
 ) -> None:
-    """One pass over all subsets. `offsets` is by chord, `inverse_sensitivity` by (subset, pixel)."""
+    """One pass over all subsets. `inverse_sensitivity` is by (subset, pixel)."""
     start, pixel, weight = matrix
     (views, bins), subsets = is_occupied.shape, len(inverse_sensitivity)
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
@@ -55,13 +75,14 @@ def iterate_lanes(
                 chord = view * bins + radial
                 entries = range(np.uint64(start[chord, 0]), np.uint64(start[chord, 1]), np.uint64(ENTRY_GROUP))
                 # Four sums, because each must wait for its own last addition.
-                a, b, c, d = filled(offsets[chord], LANES), filled(0, LANES), filled(0, LANES), filled(0, LANES)
+                a, b, c, d = filled(0, LANES), filled(0, LANES), filled(0, LANES), filled(0, LANES)
+                a = gather(a, 1, table, (2 * chord + 1) * LANES)
                 for i in entries:
                     a = gather(a, weight[i], image, np.int64(pixel[i]) * LANES)
                     b = gather(b, weight[i + one], image, np.int64(pixel[i + one]) * LANES)
                     c = gather(c, weight[i + two], image, np.int64(pixel[i + two]) * LANES)
                     d = gather(d, weight[i + three], image, np.int64(pixel[i + three]) * LANES)
-                ratios = ratio(counts, chord * LANES, plus(plus(a, b), plus(c, d)), LEAST_PROJECTION)
+                ratios = ratio(table, 2 * chord * LANES, plus(plus(a, b), plus(c, d)), LEAST_PROJECTION)
                 for i in entries:
                     scatter(ratios, weight[i], update, np.int64(pixel[i]) * LANES)
                     scatter(ratios, weight[i + one], update, np.int64(pixel[i + one]) * LANES)
@@ -83,10 +104,45 @@ def updated(value: np.float32, back_ratio: np.float32, inverse_sensitivity: np.f
 
 
 @kernel
-def apply_updates(
-    image: NDArray[np.float32], updates: NDArray[np.float32], inverse: NDArray[np.float32], first: int, stop: int
+def _blur(
+    diagonals: NDArray[np.float32],
+    source: NDArray[np.float32],
+    padded: NDArray[np.float32],
+    target: NDArray[np.float32],
 ) -> None:
-    """The EM step on pixels `first` to `stop` of an image of columns. Sums `updates` in order, and clears them."""
+    """One column. `padded` is room for it between zeros."""
+    taps, slices = diagonals.shape
+    inner = padded[taps // 2 :]
+    for z in range(slices):
+        inner[z], target[z] = source[z], 0
+    for tap in range(taps):
+        weights, shifted = diagonals[tap], padded[tap:]
+        for z in range(slices):
+            target[z] += weights[z] * shifted[z]
+
+
+@kernel
+def blur_columns(diagonals: NDArray[np.float32], source: NDArray[np.float32], target: NDArray[np.float32]) -> None:
+    """Multiplies each column by the matrix of these diagonals, (offset, slice). The two images may be one."""
+    padded = np.zeros(len(diagonals) + diagonals.shape[1], np.float32)
+    for number in range(len(source)):
+        _blur(diagonals, source[number], padded, target[number])
+
+
+@kernel
+def apply_updates(
+    image: NDArray[np.float32],
+    updates: NDArray[np.float32],
+    inverse: NDArray[np.float32],
+    diagonals: NDArray[np.float32],
+    first: int,
+    stop: int,
+) -> None:
+    """The EM step on pixels `first` to `stop` of an image of columns. Sums `updates` in order, and clears them.
+
+    The sum is blurred along z, unless `diagonals` is empty.
+    """
+    padded = np.zeros(len(diagonals) + diagonals.shape[1], np.float32)
     for number in range(first, stop):
         values, sums, inverses = image[number], updates[0, number], inverse[number]
         for group in range(1, len(updates)):
@@ -94,6 +150,8 @@ def apply_updates(
             for z in range(len(values)):
                 sums[z] += more[z]
                 more[z] = 0
+        if len(diagonals):
+            _blur(diagonals, sums, padded, sums)
         for z in range(len(values)):
             values[z] = updated(values[z], sums[z], inverses[z])
             sums[z] = 0

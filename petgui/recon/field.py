@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from petgui.model.errors import InputError, SettingError
 from petgui.model.exam import scanner_to_patient
 from petgui.model.layout import SinogramLayout
+from petgui.model.scanner import Scanner
 from petgui.model.volume import Grid
 
 MAX_FIELD_PIXELS_ACROSS = 2048
@@ -43,9 +44,13 @@ def field_radius_mm(layout: SinogramLayout) -> float:
 
 
 def default_grid(
-    layout: SinogramLayout, patient_position: str | None, voxel_mm: tuple[float, ...] | None, matrix: int | None
+    layout: SinogramLayout,
+    patient_position: str | None,
+    voxel_mm: tuple[float, ...] | None = None,
+    matrix: int | None = None,
+    travel_mm: float = 0,
 ) -> Grid:
-    """Centred as in STIR: x = y = 0 at index n // 2."""
+    """Centred as in STIR: x = y = 0 at index n // 2. It takes in the beds that follow within `travel_mm`."""
     scanner, usual = layout.geometry, layout.geometry.usual
     bin_mm = layout.arc_bin_mm or scanner.central_bin_mm
     usual_mm = usual.voxel_mm or bin_mm * (2 if layout.bins > 200 else 1)
@@ -53,11 +58,27 @@ def default_grid(
     across_mm = voxel_mm[0] if voxel_mm else width_mm / matrix if matrix else usual_mm
     across = matrix or max(math.ceil(width_mm / across_mm - 0.01), 1)
     along_mm = voxel_mm[1] if voxel_mm and len(voxel_mm) == 2 else scanner.slice_mm
-    along = round(2 * scanner.axial_centre_mm / along_mm) + 1
+    centre_mm = scanner.axial_centre_mm + travel_mm / 2
+    along = round(2 * centre_mm / along_mm) + 1
     affine = np.diag([across_mm, across_mm, along_mm, 1])
     affine[:2, 3] = -(across // 2) * across_mm
-    affine[2, 3] = round(scanner.axial_centre_mm - (along - 1) / 2 * along_mm - (scanner.axial_origin_mm or 0), 9)
+    affine[2, 3] = round(centre_mm - (along - 1) / 2 * along_mm - (scanner.axial_origin_mm or 0), 9)
     return Grid.of((along, across, across), scanner_to_patient(patient_position) @ affine, bool(patient_position))
+
+
+def scanner_affine(grid: Grid, scanner: Scanner, patient_position: str | None) -> NDArray[np.float64]:
+    """From the grid's indices to the scanner's coordinates."""
+    affine: NDArray[np.float64] = scanner_to_patient(patient_position if grid.oriented else None).T @ grid.affine
+    if grid.scanner_centre_z_mm is not None and not (scanner.axial_origin_mm is not None and affine[2, 3]):
+        affine[2, 3] += scanner.axial_centre_mm - grid.scanner_centre_z_mm
+    else:
+        affine[2, 3] += scanner.axial_origin_mm or 0
+    return affine
+
+
+def is_along_axes(affine: NDArray[np.float64]) -> bool:
+    steps = np.diag(affine)[:3]
+    return np.allclose(affine[:3, :3], np.diag(steps), atol=1e-3 * abs(steps).min())
 
 
 @dataclass(frozen=True)
@@ -73,14 +94,10 @@ class Field:
     @classmethod
     def of(cls, layout: SinogramLayout, grid: Grid, patient_position: str | None) -> "Field":
         scanner, radius_mm = layout.geometry, field_radius_mm(layout)
-        affine = scanner_to_patient(patient_position).T @ grid.affine
+        affine = scanner_affine(grid, scanner, patient_position)
         steps = np.diag(affine)[:3]
-        if not np.allclose(affine[:3, :3], np.diag(steps), atol=1e-3 * abs(steps).min()):
+        if not is_along_axes(affine):
             raise SettingError("like", "its rows, columns and slices must run along the scanner's axes")
-        if grid.scanner_centre_z_mm is not None and not (scanner.axial_origin_mm and affine[2, 3]):
-            affine[2, 3] += scanner.axial_centre_mm - grid.scanner_centre_z_mm
-        else:
-            affine[2, 3] += scanner.axial_origin_mm or 0
         x, y, z = (Axis(float(affine[i, 3]), float(steps[i]), grid.shape_zyx[2 - i]) for i in range(3))
         half_mm = scanner.axial_centre_mm
         for axis, centre_mm, reach_mm in [(x, 0.0, radius_mm), (y, 0.0, radius_mm), (z, half_mm, half_mm)]:

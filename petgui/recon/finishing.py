@@ -29,18 +29,18 @@ class AxisFilter:
             # Rows of sum one keep a uniform object uniform up to the ends of the image.
             matrix = matrix @ _rows_of_sum_one(np.exp(-(scores**2) / 2) * (abs(scores) <= 4))
         self.is_identity = source.count == target.count and np.array_equal(matrix, np.eye(source.count))
-        self._matrix = matrix.astype(np.float32)
+        self.matrix = matrix.astype(np.float32)
 
     def __call__(self, values: NDArray[np.float32], axis: int, workers: Workers | None = None) -> NDArray[np.float32]:
         if self.is_identity:
             return values
         source = np.ascontiguousarray(values).reshape(math.prod(values.shape[:axis]), values.shape[axis], -1)
-        target = np.zeros((len(source), len(self._matrix), source.shape[2]), np.float32)
+        target = np.zeros((len(source), len(self.matrix), source.shape[2]), np.float32)
         if workers:
-            parts = even_parts(len(self._matrix), 16)
-            workers.map(lambda rows: _multiply(self._matrix, source, target, rows.start, rows.stop), parts)
+            parts = even_parts(len(self.matrix), 16)
+            workers.map(lambda rows: _multiply(self.matrix, source, target, rows.start, rows.stop), parts)
         else:
-            _multiply(self._matrix, source, target, 0, len(self._matrix))
+            _multiply(self.matrix, source, target, 0, len(self.matrix))
         return target.reshape(*values.shape[:axis], -1, *values.shape[axis + 1 :])
 
 

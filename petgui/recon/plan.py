@@ -1,6 +1,6 @@
 """A reconstruction with nothing left open, and what every method offers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petgui.compute.workers import Workers
-from petgui.model.counts import Corrections, Counts
+from petgui.model.counts import Counts
 from petgui.model.layout import SinogramLayout
 from petgui.model.volume import Grid
+from petgui.recon.corrections.terms import Corrections
 from petgui.recon.field import Field
 
 # One image is spread over this many sums of views, whatever the number of threads, so that it never changes.
@@ -27,6 +28,7 @@ class Plan:
     filter_mm: tuple[float, ...] = (0.0,)
     cutoff: float = 0.5  # of the ramp, in cycles per bin
     window: str = "ramp"
+    has_psf: bool = False
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,8 @@ class Effort:
 class Reconstructor(Protocol):
     """Holds whatever does not depend on the counts."""
 
-    def reconstruct(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
-        """One image, (z, y, x). Advances the workers' progress by 1."""
+    def reconstruct(self, counts: Counts, workers: Workers, earlier: Sequence[int] = ()) -> NDArray[np.float32]:
+        """(z, y, x, n): the images after the `earlier` iterations, and the final one. Advances progress by 1."""
 
     def reconstruct_block(
         self, draw: Callable[[int], Counts], replicates: range, workers: Workers
@@ -58,10 +60,11 @@ class Reconstructor(Protocol):
 @dataclass(frozen=True)
 class Method:
     title: str
-    input_layout: Callable[[SinogramLayout], SinogramLayout]
     build: Callable[[Plan, Corrections, Workers], Reconstructor]
     effort: Callable[[Plan, float], Effort]  # given the share of bins that hold counts
+    input_layout: Callable[[SinogramLayout], SinogramLayout] = lambda layout: layout
     is_iterative: bool = True  # otherwise it is linear, and takes negative values as they are
+    takes_psf: bool = False
 
 
 def one_to_a_thread(

@@ -68,17 +68,11 @@ class Projector:
         layout: SinogramLayout,
         field: Field,
         workers: Workers,
-        is_live: NDArray[np.bool_] | None = None,
         planes: Planes | None = None,
     ) -> None:
-        """Chords that are not live, by (view, bin), project to nothing.
-
-        `planes` take the place of the layout's for forward projection, and may lie beyond the scanner's ends.
-        """
+        """`planes` take the place of the layout's for forward projection, and may lie beyond the scanner's ends."""
         self.layout, self.field = layout, field
-        if is_live is None:
-            is_live = np.ones((layout.views, layout.bins), bool)
-        self.matrix = chord_matrix(layout, field, slab_count(layout), is_live, workers)
+        self.matrix = chord_matrix(layout, field, slab_count(layout), workers)
         self.slopes = _slopes(layout, field, planes)
         self.image_shape = field.pixels, padded_slices(field)
 
@@ -90,6 +84,10 @@ class Projector:
         values = np.empty((len(self.slopes.place), self.layout.bins), np.float32)
         column_kernels.forward_view(image, self.matrix, self.slopes, view, values)
         return values
+
+    def forward_views(self, image: NDArray[np.float32], views: slice) -> NDArray[np.float32]:
+        """By (plane, view, bin)."""
+        return np.stack([self.forward_view(image, view) for view in range(self.layout.views)[views]], axis=1)
 
     def add_back_view(self, values: NDArray[np.float32], view: int, image: NDArray[np.float32]) -> None:
         """The transpose of `forward_view`. What lands in the image's padding means nothing."""

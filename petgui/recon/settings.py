@@ -10,9 +10,10 @@ from pydantic import Field as Setting
 from petgui.model.errors import InputError, SettingError
 from petgui.model.layout import SinogramLayout, smallest_span
 from petgui.model.scan import ListMode, Scan
-from petgui.model.settings import OneOrTwoNumbers, choices
+from petgui.model.settings import AnyNumbers, OneOrTwoNumbers, choices
 from petgui.model.volume import Grid
 from petgui.recon.binning import BinningSettings, binned_layout
+from petgui.recon.corrections.settings import CorrectionSettings
 from petgui.recon.field import Field, default_grid
 from petgui.recon.methods import METHODS
 from petgui.recon.plan import Plan
@@ -30,7 +31,7 @@ FilterMm = Annotated[
 ]
 
 
-class ReconSettings(BinningSettings):
+class ReconSettings(CorrectionSettings, BinningSettings):
     method: str = Setting(
         default="osem2d",
         title="Reconstruction",
@@ -66,26 +67,26 @@ class ReconSettings(BinningSettings):
         description="SIZE[,AXIAL] in mm. Slices are half a ring apart unless given.",
     )
     matrix: int | None = Setting(default=None, ge=2, le=2048, title="Matrix", description="Voxels across the image.")
-    norm: str = Setting(
-        default="geometry",
-        title="Detector model",
-        description="'geometry' models gaps and the ring pairs in each plane; 'none' is for data that STIR projected.",
-        json_schema_extra=choices({"geometry": "Gaps and ring pairs", "none": "None"}),
+    keep_iterations: Annotated[tuple[Annotated[int, Setting(ge=1)], ...], AnyNumbers] | None = Setting(
+        default=None,
+        title="Also keep iterations",
+        description="N,N,...: the images after these iterations are kept too, beside a single reconstruction's.",
     )
 
 
 AnyReconSettings = TypeVar("AnyReconSettings", bound=ReconSettings)
+AnyBinningSettings = TypeVar("AnyBinningSettings", bound=BinningSettings)
 
 
 def idle_settings(method: str) -> tuple[str, ...]:
     """Those that this method has no use for."""
-    return ("window", "cutoff") if METHODS[method].is_iterative else ("iterations", "subsets")
+    return ("window", "cutoff") if METHODS[method].is_iterative else ("iterations", "subsets", "keep_iterations")
 
 
-def _with_usual_span(scan: Scan, settings: AnyReconSettings) -> AnyReconSettings:
+def with_usual_span(scan: Scan, settings: AnyBinningSettings) -> AnyBinningSettings:
     """List-mode is binned to the scanner's usual span. A sinogram has been binned already."""
     layout = scan.layout
-    is_unbinned = isinstance(scan.bed.prompts, ListMode) and layout.span == 1
+    is_unbinned = isinstance(scan.beds[0].prompts, ListMode) and layout.span == 1
     usual = (layout.geometry.usual.span or smallest_span(layout.geometry, MOST_DEFAULT_BINS)) if is_unbinned else None
     span = settings.span or usual or layout.span
     return settings.model_copy(update={"span": span})
@@ -93,13 +94,14 @@ def _with_usual_span(scan: Scan, settings: AnyReconSettings) -> AnyReconSettings
 
 def input_layout(scan: Scan, settings: ReconSettings) -> SinogramLayout:
     """The layout to which the scan is binned for this method."""
-    return METHODS[settings.method].input_layout(binned_layout(scan.layout, _with_usual_span(scan, settings)))
+    return METHODS[settings.method].input_layout(binned_layout(scan.layout, with_usual_span(scan, settings)))
 
 
 def output_grid(scan: Scan, settings: ReconSettings, like: Grid | None) -> Grid:
     if like and (settings.voxel_mm or settings.matrix):
         raise SettingError("like", "it sets the grid, so give no voxel size or matrix with it")
-    return like or default_grid(scan.layout, scan.exam.patient_position, settings.voxel_mm, settings.matrix)
+    position = scan.exam.patient_position
+    return like or default_grid(scan.layout, position, settings.voxel_mm, settings.matrix, scan.travel_mm)
 
 
 def usual_subsets(layout: SinogramLayout, slice_counts: NDArray[np.float64]) -> int:
@@ -111,10 +113,10 @@ def usual_subsets(layout: SinogramLayout, slice_counts: NDArray[np.float64]) -> 
 
 
 def resolve(
-    scan: Scan, settings: AnyReconSettings, like: Grid | None, slice_counts: NDArray[np.float64]
+    scan: Scan, settings: AnyReconSettings, grid: Grid, slice_counts: NDArray[np.float64]
 ) -> tuple[AnyReconSettings, Plan]:
     """Fills in what was left open, given the counts in each slice. Refuses what would not fit in memory."""
-    layout, grid = input_layout(scan, settings), output_grid(scan, settings, like)
+    layout = input_layout(scan, settings)
     usual = layout.geometry.usual
     idle = {name: ReconSettings.model_fields[name].default for name in idle_settings(settings.method)}
     settings = settings.model_copy(update=idle)
@@ -127,8 +129,11 @@ def resolve(
     )
     iterations = settings.iterations or matching
     field = Field.of(layout, grid, scan.exam.patient_position)
-    plan = Plan(layout, grid, field, iterations, subsets, settings.filter_mm, settings.cutoff, settings.window)
-    needed_bytes = METHODS[settings.method].effort(plan, 0).shared_bytes + 32 * grid.size
+    plan = Plan(
+        layout, grid, field, iterations, subsets, settings.filter_mm, settings.cutoff, settings.window, settings.psf
+    )
+    needed_bytes = METHODS[settings.method].effort(plan, 0).shared_bytes
+    needed_bytes += (32 + 12 * len(settings.keep_iterations or ())) * grid.size
     if needed_bytes > MAX_WORKING_BYTES:
         raise InputError(
             f"{grid.describe()} would need {needed_bytes / 1e9:.0f} GB of memory, and the limit is "
@@ -140,4 +145,4 @@ def resolve(
         "iterations": iterations,
         "subsets": subsets,
     }
-    return _with_usual_span(scan, settings).model_copy(update=filled | idle), plan
+    return with_usual_span(scan, settings).model_copy(update=filled | idle), plan

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from petgui.compute.workers import Workers
-from petgui.model.counts import Corrections, Counts
+from petgui.model.counts import Counts
 from petgui.recon.binning import compress
+from petgui.recon.corrections.terms import Corrections
 
 Draw = Callable[[int, np.random.Generator], Counts]  # from the replicate's number and its own generator
 

@@ -10,14 +10,15 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui.compute.blas import serial_blas
 from petgui.compute.workers import Workers
-from petgui.model.counts import Corrections, Counts
-from petgui.recon.binning import plane_map, rebin_array, single_slice_layout
+from petgui.model.counts import Counts
+from petgui.recon.binning import as_term, plane_map, rebin_term, single_slice_layout
+from petgui.recon.corrections.terms import Corrections, added, evaluated, multiplied, scaled, stored
 from petgui.recon.field import Axis, Field, default_grid
 from petgui.recon.finishing import SD_PER_FWHM, AxisFilter
 from petgui.recon.osem import Osem
 from petgui.recon.plan import Plan
+from petgui.recon.raw_lines import RawLines
 from petgui.recon.settings import usual_subsets
 from petgui.resampling.base import Draw, Originals
 from petgui.resampling.poisson import ExpectedCounts
@@ -28,7 +29,8 @@ _PRIOR_COUNTS = 300  # a misfit that rests on fewer is mostly ignored
 
 
 def prepare(originals: Originals) -> Draw:
-    expected = smooth_fit(originals.summed(), originals.count, originals.corrections, originals.workers)
+    summed = replace(originals.summed(), background=scaled(originals.load(0).background, originals.count))
+    expected = smooth_fit(summed, originals.count, originals.corrections, originals.workers)
     return lambda replicate, rng: expected.draw(rng)
 
 
@@ -38,27 +40,20 @@ def smooth_fit(
     """The expected counts of one scan, from the sum of several. It is made on the scanner's usual grid."""
     layout = summed.layout
     workers.progress.start("Fitting a smooth model", 1)
-    if scans > 1 and corrections.additive is not None:
-        corrections = replace(corrections, additive=corrections.additive * np.float32(scans))
-    grid = default_grid(layout, None, None, None)
+    grid = default_grid(layout, None)
     field, subsets = Field.of(layout, grid, None), min(usual_subsets(layout, summed.slice_totals()), MOST_SUBSETS)
-    osem = Osem(Plan(layout, grid, field, math.ceil(updates / subsets), subsets), corrections, workers)
-    columns = osem.columns(summed, workers)
+    plan = Plan(layout, grid, field, math.ceil(updates / subsets), subsets)
+    lines = RawLines(plan, replace(corrections, psf=None), workers)
+    columns = Osem(plan, lines, workers).columns(summed, workers)
     square = np.zeros((*field.is_inside.shape, field.z.count), np.float32)
     square[field.is_inside] = columns[:, : field.z.count]
     for axis, count in enumerate(square.shape):
         voxels = Axis(0, 1, count)
         square = AxisFilter(voxels, voxels, 1 / SD_PER_FWHM)(square, axis)
     columns[:, : field.z.count] = square[field.is_inside]
-    means = np.empty(layout.shape, np.float32)
-
-    def project(view: int) -> None:
-        means[:, view] = osem.projector.forward_view(columns, view) * corrections.efficiency(view)
-
-    workers.map(project, range(layout.views))
-    if corrections.additive is not None:
-        means += corrections.additive
-    _follow_the_data(means, summed)
+    trues = multiplied(lambda views: lines.projector.forward_views(columns, views), lines.efficiency)
+    means = evaluated(added(trues, summed.background) or trues, layout, workers)
+    _follow_the_data(means, summed, workers)
     means /= np.float32(scans)
     return ExpectedCounts(layout, means)
 
@@ -72,22 +67,20 @@ def _to_nodes_and_back(count: int, nodes: int) -> tuple[NDArray[np.float32], NDA
 
 
 def _along_each_axis(values: NDArray[np.float32], matrices: tuple[NDArray[np.float32], ...]) -> NDArray[np.float32]:
-    with serial_blas():
-        for matrix in matrices:
-            values = np.tensordot(values, matrix, (0, 0))  # the axis moves to the end
+    for matrix in matrices:
+        values = np.tensordot(values, matrix, (0, 0))  # the axis moves to the end
     return values
 
 
-def _follow_the_data(means: NDArray[np.float32], counts: Counts) -> None:
+def _follow_the_data(means: NDArray[np.float32], counts: Counts, workers: Workers) -> None:
     """No image explains data whose attenuation, scatter or normalisation the model lacks. What is left over
     changes slowly across a sinogram, or from plane to plane, so both ratios are put back."""
     layout, slices = counts.layout, single_slice_layout(counts.layout)
-    planes, measured = plane_map(layout, slices), np.zeros(slices.shape, np.float32)
-    for plane, target in enumerate(planes):
-        measured[target] += counts.plane(plane)
+    planes = plane_map(layout, slices)
     down, up = zip(*map(_to_nodes_and_back, slices.shape, _MISFIT_NODES), strict=True)
     found, fitted = (
-        _along_each_axis(each, down) + _PRIOR_COUNTS for each in (measured, rebin_array(means, layout, slices))
+        _along_each_axis(rebin_term(each, layout, slices, workers), down) + _PRIOR_COUNTS
+        for each in (as_term(counts), stored(means))
     )
     ratios = _along_each_axis(found / fitted, up)
     for values, target, total in zip(means, planes, counts.plane_totals(), strict=True):

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from petgui.compute.jit import kernel
 from petgui.model.errors import InputError, SettingError
+from petgui.model.exam import mean_decay_delay
 from petgui.model.progress import Progress
 from petgui.model.randomness import SPLITTING, generator
-from petgui.model.scan import Events, Fingerprint, ListMode, Scan, Sinogram
-from petgui.recon.binning import Frame
+from petgui.model.scan import Events, Fingerprint, Frame, ListMode, Scan, Sinogram
 
 _ALL_TIMES_MS = 0, 2**32 - 1
 _MOST_COUNTS_AT_ONCE = 10**10
@@ -48,7 +48,7 @@ def plan_cut(scan: Scan, pieces: int, by_time: bool, seed: int, frame: Frame | N
             )
         if source.corrections:
             raise InputError(f"{scan.name} is precorrected. Only raw counts can be split")
-    if isinstance(source, Sinogram) or not (by_time or frame):
+    if isinstance(source, Sinogram) or not (by_time or frame or scan.exam.half_life_s):
         return Cut(pieces, False, seed, *_ALL_TIMES_MS)
     start_ms, end_ms = (round(1000 * frame[0]), round(1000 * frame[1])) if frame else _ALL_TIMES_MS
     progress.start("Reading the scan's times", 1 + by_time)
@@ -95,9 +95,24 @@ def _warn_if_unequal(counts: NDArray[np.int64], progress: Progress) -> None:
         progress.note(f"The activity lies differently in the time frames, as motion or uptake would cause. {advice}")
 
 
+def _frame_of(cut: Cut, number: int) -> Frame:
+    """On the whole scan's clock."""
+    start_ms = cut.start_ms + number * cut.frame_ms * cut.by_time
+    return start_ms / 1000, (start_ms + cut.frame_ms if cut.by_time else cut.end_ms) / 1000
+
+
+def _clock_shift_s(scan: Scan, cut: Cut, number: int) -> float:
+    """A piece's clock starts anew. With this delay it has decayed as much as the events that it was cut from."""
+    (start_s, end_s), half_life_s = scan.bed.frame_s or _frame_of(cut, number), scan.exam.half_life_s
+    if cut.by_time or not half_life_s:
+        return start_s
+    whole, own = (mean_decay_delay((end_s - start_s) / pieces, half_life_s) for pieces in (1, cut.pieces))
+    return start_s + (whole - own).total_seconds()
+
+
 def piece_of(scan: Scan, cut: Cut, number: int) -> Scan:
     """It is a scan of its own, 1/k as long, and is made from the whole whenever it is read."""
-    bed, source = scan.bed, scan.bed.prompts
+    bed, source, singles = scan.bed, scan.bed.prompts, scan.bed.singles
     keys = generator(cut.seed, SPLITTING, 0).integers(2**63, size=2).tolist()
 
     def fingerprint(progress: Progress) -> Fingerprint:
@@ -121,6 +136,8 @@ def piece_of(scan: Scan, cut: Cut, number: int) -> Scan:
         else sinogram(source, keys[0]),
         delayeds=bed.delayeds and sinogram(bed.delayeds, keys[1]),
         frame_s=bed.frame_s and (0.0, (bed.frame_s[1] - bed.frame_s[0]) / cut.pieces),
+        delay_s=bed.delay_s + _clock_shift_s(scan, cut, number),
+        singles=singles and (lambda frame, progress: singles(_frame_of(cut, number), progress)),
     )
     return replace(scan, beds=(piece,), name=f"{scan.name}, piece {number + 1} of {cut.pieces}", recipe=None)
 

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from petgui.model.counts import Counts
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
-from petgui.model.scan import Events, ListMode, Sinogram
-from petgui.recon.binning import Frame
+from petgui.model.scan import Events, Frame, ListMode, Sinogram
 
 MOST_EVENTS = 2 * 10**9
 _EVENTS_PER_PIECE = 2**22

@@ -4,32 +4,43 @@ import json
 import math
 import threading
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import Annotated, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, TypeAdapter
 
-from petgui.compute.jit import kernel
 from petgui.compute.workers import Workers
+from petgui.formats.beds import joined
+from petgui.formats.nuclides import Nuclide, with_nuclide_data
 from petgui.formats.scanners import find_scanner
 from petgui.model.errors import SettingError
-from petgui.model.exam import Exam
+from petgui.model.exam import Exam, scanner_to_patient
 from petgui.model.layout import event_layout
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.randomness import SIMULATION, generator
 from petgui.model.scan import Bed, Events, Fingerprint, ListMode, Scan
 from petgui.model.scanner import Scanner
 from petgui.model.settings import AllowExponent, Seed, Settings
-from petgui.recon.binning import plane_map
-from petgui.recon.corrections import geometric_efficiency
-from petgui.simulation.expectation import Expectation, expectation, usual_blur_mm
+from petgui.model.volume import Grid, Volume
+from petgui.recon.corrections.activity import calibration_bin_mm, effective_duration_s
+from petgui.recon.corrections.normalisation import live_crystals
+from petgui.recon.placement import ScannerImage
+from petgui.simulation import expectation as expecting
+from petgui.simulation.detectors import crystal_efficiencies, usual_blur_mm
+from petgui.simulation.events import draw_events
+from petgui.simulation.expectation import Expectation, Scene
 from petgui.simulation.phantoms import Phantom, built_in_phantom
+from petgui.simulation.photons import scatter_table
 
-EVENTS_PER_PIECE = 2**22
-_USUAL = {"counts": 10_000_000, "duration_s": 60.0, "scatter_fraction": 0.15, "randoms_fraction": 0.05}
+_USUAL = {"counts": 10_000_000, "duration_s": 60.0, "randoms_fraction": 0.05, "beds": 1, "bed_overlap": 0.3}
+_PLAIN, _FULL = {"scatter_fraction": 0.15, "crystal_spread": 0.0}, {"crystal_spread": 0.08}
+_START = datetime(2000, 1, 1, 12)
+_DECAYS = 10**6, 3 * 10**7  # that the Monte Carlo follows for a bed: as many as it has prompts, within these limits
+_LEAST_VIEWS = 12  # from which each bed's share of the counts is estimated
 
 
 class SimulationSettings(Settings):
@@ -39,12 +50,33 @@ class SimulationSettings(Settings):
         default=None, title="Scanner", description="A built-in scanner (r4, truev, mmr), or a file."
     )
     counts: Annotated[int, AllowExponent] | None = Field(
-        default=None, ge=1, le=2 * 10**9, title="Prompts", description="The expected number of prompts in each scan."
+        default=None,
+        ge=1,
+        le=2 * 10**9,
+        title="Prompts",
+        description="The expected number in each scan, over all beds.",
     )
     scans: int = Field(default=1, ge=1, le=10_000, title="Scans", description="How many equivalent scans to make.")
-    duration_s: float | None = Field(default=None, ge=0.5, le=36_000, title="Duration (s)", description="Of each scan.")
+    duration_s: float | None = Field(default=None, ge=0.5, le=36_000, title="Duration (s)", description="Of each bed.")
+    beds: int | None = Field(default=None, ge=1, le=50, title="Bed positions", description="About the object's middle.")
+    bed_overlap: float | None = Field(
+        default=None,
+        ge=0,
+        le=0.8,
+        title="Bed overlap",
+        description="As a share of the scanner's length; by default 0.3.",
+    )
+    nuclide: Nuclide | None = Field(
+        default=None,
+        title="Nuclide",
+        description="By default F18 for an object in Bq/ml, and otherwise nothing decays.",
+    )
     scatter_fraction: float | None = Field(
-        default=None, ge=0, le=0.9, title="Scatter fraction", description="Scatter over trues plus scatter."
+        default=None,
+        ge=0,
+        le=0.9,
+        title="Scatter fraction",
+        description="Scatter over trues plus scatter. By default what the object scatters.",
     )
     randoms_fraction: float | None = Field(
         default=None,
@@ -53,81 +85,163 @@ class SimulationSettings(Settings):
         title="Randoms fraction",
         description="Randoms over prompts. There are as many delayeds.",
     )
+    crystal_spread: float | None = Field(
+        default=None, ge=0, le=0.25, title="Crystal spread", description="The SD of the efficiencies; by default 0.08."
+    )
     blur_mm: float | None = Field(
         default=None,
         ge=0,
         le=50,
         title="Detector blur (mm)",
-        description="FWHM. By default it follows from the scanner.",
+        description="The FWHM of one Gaussian everywhere. By default the blur follows from the crystals.",
+    )
+    plain: bool = Field(
+        default=False,
+        title="Plain model",
+        description="Equal crystals, a Gaussian blur, and smoothed trues as scatter. The rods always have it.",
     )
     seed: Seed = 0
 
 
 class Simulator:
-    """The expected sinogram is computed at the first read, and then shared by all scans."""
+    """A bed's expected sinogram is computed at its first read, and shared by all scans until another bed is read."""
 
     def __init__(
         self, phantom: Phantom, settings: SimulationSettings, threads: int | None = None, scanner: Scanner | None = None
     ) -> None:
-        chosen = {**_USUAL, **phantom.usual, **settings.model_dump(exclude_none=True, exclude={"scans"})}
+        chosen = {**_USUAL, **phantom.usual, **settings.model_dump(exclude_defaults=True, exclude={"scans"})}
         scanner_name = chosen.pop("scanner", None)
         if not (scanner or scanner_name):
             raise SettingError("scanner", "say which scanner should scan this image")
         self.scanner = scanner or find_scanner(scanner_name)
-        self.phantom, self._threads = phantom, threads
-        filled = SimulationSettings(**{"blur_mm": usual_blur_mm(self.scanner), **chosen})
-        self.chosen = filled.model_dump(exclude={"scanner", "scans"})
-        self.layout = event_layout(self.scanner)
-        self._expectation: Expectation | None = None
-        self._lock = threading.Lock()
+        usual: dict[str, Any] = (
+            _PLAIN | {"blur_mm": usual_blur_mm(self.scanner)} if chosen.get("plain") else dict(_FULL)
+        )
+        usual["nuclide"] = "F18" if phantom.activity.units == "Bq/ml" else None
+        self.chosen = SimulationSettings(**usual | chosen).model_dump(exclude={"scanner", "scans"})
+        self._name, self._threads, self._lock = phantom.name, threads, threading.RLock()
+        activity = phantom.activity
+        position = activity.exam.patient_position or ("HFS" if activity.grid.oriented else None)
+        self.exam = with_nuclide_data(Exam(position, self.chosen["nuclide"]))
+        self.activity, self.mu, origin_mm = _placed(phantom, self.scanner, position)
+        beds, step_mm = self.chosen["beds"], _bed_step_mm(self.scanner, self.chosen["bed_overlap"])
+        origins_mm = [origin_mm] if beds == 1 else (origin_mm or 0) + step_mm * ((beds - 1) / 2 - np.arange(beds))
+        self._scanners = [replace(self.scanner, axial_origin_mm=mm and round(float(mm), 4)) for mm in origins_mm]
+        self.layout = event_layout(self._scanners[0])
+        self._efficiencies = crystal_efficiencies(self.scanner, self.chosen["crystal_spread"])
+        self._crystals = self._efficiencies * live_crystals(self.scanner)
+        self._tables: dict[int, Any] = {}
+        self._expectations: dict[int, Expectation] = {}
+        self._sensitivity: float | None = None
 
-    def expectation(self, progress: Progress) -> Expectation:
+    def _scene(self, bed: int, workers: Workers) -> Scene:
+        scanner, chosen = self._scanners[bed], self.chosen
+        activity, mu = (ScannerImage.of(each, scanner, self.exam.patient_position) for each in (self.activity, self.mu))
+        mu = replace(mu, values=mu.values * np.float32(0.1))
+        if bed not in self._tables and not chosen["plain"] and chosen["scatter_fraction"] != 0:
+            decays = int(np.clip(chosen["counts"] / chosen["beds"], *_DECAYS))
+            self._tables[bed] = scatter_table(activity, mu, scanner, self.exam, decays, workers)
+        fractions = chosen["scatter_fraction"], chosen["randoms_fraction"]
+        return Scene(activity, mu, self._crystals, chosen["blur_mm"], self._tables.get(bed), *fractions)
+
+    def expectation(self, progress: Progress, bed: int = 0) -> Expectation:
         with self._lock:
-            if self._expectation is None:
-                terms = {name: self.chosen[name] for name in ("blur_mm", "scatter_fraction", "randoms_fraction")}
+            if bed not in self._expectations:
+                self._expectations.clear()
+                layout = event_layout(self._scanners[bed], expecting.MOST_BINS)
                 with Workers(progress.quiet(), self._threads) as workers:
-                    self._expectation = expectation(self.phantom, self.scanner, workers, **terms)
-            return self._expectation
+                    self._expectations[bed] = expecting.expectation(self._scene(bed, workers), layout, workers)
+            return self._expectations[bed]
+
+    def _delay_s(self, bed: int) -> int:
+        return bed * math.ceil(float(self.chosen["duration_s"]))
+
+    def _positrons(self, bed: int) -> float:
+        """For each Bq at the start."""
+        seconds = effective_duration_s((0, self.chosen["duration_s"]), self._delay_s(bed), self.exam.half_life_s)
+        return seconds * (self.exam.branching_fraction or 1)
+
+    def sensitivity(self, progress: Progress) -> float:
+        """Counts of a crystal pair for each positron per ml and mm of path. It is what gives the asked prompts."""
+        with self._lock:
+            if self._sensitivity is None:
+                yields = (
+                    [self.expectation(progress).yield_] if len(self._scanners) == 1 else self._rough_yields(progress)
+                )
+                self._sensitivity = self.chosen["counts"] / sum(y * self._positrons(n) for n, y in enumerate(yields))
+            return self._sensitivity
+
+    def _rough_yields(self, progress: Progress) -> Iterator[float]:
+        views = next(n for n in range(min(_LEAST_VIEWS, self.layout.views), 2**13) if self.layout.views % n == 0)
+        with Workers(progress.quiet(), self._threads) as workers:
+            for bed, scanner in enumerate(self._scanners):
+                layout = replace(event_layout(scanner, expecting.MOST_BINS), views=views)
+                yield expecting.expectation(self._scene(bed, workers), layout, workers).yield_
+
+    def normalisation(self, progress: Progress) -> Normalisation:
+        """With a calibration factor if the object is in Bq/ml."""
+        factor, system = None, next(iter(self.scanner.system_names), self.scanner.name)
+        if self.activity.units == "Bq/ml":
+            factor = 1 / (self.sensitivity(progress) * calibration_bin_mm(self.scanner))
+        return Normalisation(self._efficiencies, calibration_factor=factor, system=system)
+
+    def beds_of(self, number: int) -> list[Scan]:
+        """Each as a scanner would store it."""
+        recipe = {"simulated": self._name, "scanner": asdict(self.scanner), **self.chosen, "number": number}
+
+        def one(bed: int) -> Scan:
+            def fingerprint(progress: Progress) -> Fingerprint:
+                images = [] if self._name else [self.activity, self.mu]
+                hashes = [(Fingerprint.of(image.values.tobytes()).sha256, image.grid.affine_rows) for image in images]
+                progress.advance()
+                return Fingerprint.of(json.dumps([recipe, hashes, bed], sort_keys=True).encode())
+
+            layout = replace(self.layout, scanner=self._scanners[bed])
+            events = ListMode(layout, lambda progress: self._events(number, bed, progress), fingerprint)
+            time = (
+                _START + timedelta(seconds=self._delay_s(bed)) if self.exam.nuclide or self.chosen["beds"] > 1 else None
+            )
+            exam, name = replace(self.exam, scan_time=time, remarks=()), f"Simulated scan {number + 1}"
+            return Scan((Bed(events),), exam, name, self.activity.sources, recipe if self._name else None)
+
+        return list(map(one, range(len(self._scanners))))
 
     def scan(self, number: int) -> Scan:
-        recipe = {"simulated": self.phantom.name, "scanner": asdict(self.scanner), **self.chosen, "number": number}
+        return joined(self.beds_of(number))[0]
 
-        def fingerprint(progress: Progress) -> Fingerprint:
-            images = [] if self.phantom.name else [self.phantom.activity, self.phantom.mu]
-            hashes = [(Fingerprint.of(image.values.tobytes()).sha256, image.grid.affine_rows) for image in images]
-            progress.advance()
-            return Fingerprint.of(json.dumps([recipe, hashes], sort_keys=True).encode())
+    def _events(self, number: int, bed: int, progress: Progress) -> Iterator[Events]:
+        sensitivity, expected, chosen = self.sensitivity(progress), self.expectation(progress, bed), self.chosen
+        prompts = float(f"{sensitivity * self._positrons(bed) * expected.yield_:.12g}")
+        counts, rng = (
+            (prompts, prompts * chosen["randoms_fraction"]),
+            generator(chosen["seed"], SIMULATION, number, bed),
+        )
+        duration_ms, half_life_s = round(1000 * chosen["duration_s"]), self.exam.half_life_s
+        yield from draw_events(expected, self.layout, self._crystals, counts, duration_ms, half_life_s, rng, progress)
 
-        events = ListMode(self.layout, lambda progress: self._events(number, progress), fingerprint)
-        activity = self.phantom.activity
-        position = activity.exam.patient_position or ("HFS" if activity.grid.oriented else None)
-        name = f"Simulated scan {number + 1}"
-        return Scan((Bed(events),), Exam(position), name, activity.sources, recipe if self.phantom.name else None)
 
-    def _events(self, number: int, progress: Progress) -> Iterator[Events]:
-        expected, rng = self.expectation(progress), generator(self.chosen["seed"], SIMULATION, number)
-        efficiency = geometric_efficiency(self.layout)
-        live_planes = np.flatnonzero(efficiency.plane_efficiency).astype(np.uint16)
-        live_chords = np.flatnonzero(efficiency.chord_efficiency).astype(np.uint32)
-        # Each plane of the expectation stands for a run of these ring pairs.
-        holders = plane_map(self.layout, expected.layout)[live_planes]
-        ring_pairs = live_planes[np.argsort(holders, kind="stable")]
-        first_pairs = np.concatenate([[0], np.cumsum(np.bincount(holders, minlength=expected.layout.planes))])
+def _bed_step_mm(scanner: Scanner, overlap: float) -> float:
+    """An even number of slices, so that the beds' slices and the object's middle line up."""
+    return max(round((2 * scanner.rings - 1) * (1 - overlap) / 2), 1) * scanner.ring_pitch_mm
 
-        duration_ms, counts = round(1000 * self.chosen["duration_s"]), self.chosen["counts"]
-        step_ms = math.ceil(duration_ms / math.ceil(counts / EVENTS_PER_PIECE))
-        for first_ms in range(0, duration_ms, step_ms):
-            times_ms = np.arange(first_ms, min(first_ms + step_ms, duration_ms), dtype=np.uint32)
-            share = len(times_ms) / duration_ms
-            prompts, delayeds = rng.poisson(counts * share * np.array([1, self.chosen["randoms_fraction"]]))
-            plane, chord = np.empty(prompts + delayeds, np.uint16), np.empty(prompts + delayeds, np.uint32)
-            positions = np.cumsum(rng.standard_exponential(prompts + 1))  # sorted uniform numbers, once scaled
-            means = expected.prompts.reshape(expected.layout.planes, -1)
-            _place(means, positions[:-1] * (expected.total / positions[-1]), first_pairs, ring_pairs, rng, plane, chord)
-            plane[prompts:], chord[prompts:] = rng.choice(live_planes, delayeds), rng.choice(live_chords, delayeds)
-            ticks = rng.integers(len(times_ms), size=len(plane), dtype=np.uint32)
-            yield Events(*_in_time_order(plane, chord, prompts, ticks, times_ms), first_ms, int(times_ms[-1]))
-            progress.advance(share)
+
+def _placed(phantom: Phantom, scanner: Scanner, position: str | None) -> tuple[Volume, Volume, float | None]:
+    """Activity and mu in the coordinates of the scan's images, and the axial origin that centres the activity."""
+    grid, to_patient = phantom.activity.grid, scanner_to_patient(position)
+    middle_mm = float(to_patient[:3, 2] @ grid.position_mm((np.array(grid.shape_zyx) - 1) / 2))
+    origin_mm = scanner.axial_centre_mm - middle_mm
+    moves = phantom.starts_at_first_ring or (
+        grid.scanner_centre_z_mm is not None and abs(middle_mm - grid.scanner_centre_z_mm) < 1e-3
+    )
+
+    def settled(volume: Volume) -> Volume:
+        affine = volume.grid.affine
+        affine[:3, 3] += to_patient[:3, 2] * origin_mm * moves
+        if moves and volume.grid.scanner_centre_z_mm is not None:  # STIR centres each image by its own length
+            affine[:3, 3] += to_patient[:3, 2] * (middle_mm - volume.grid.scanner_centre_z_mm)
+        return replace(volume, grid=Grid.of(volume.grid.shape_zyx, affine, bool(position)), exam=Exam(position))
+
+    return settled(phantom.activity), settled(phantom.mu), None if moves else origin_mm
 
 
 def scan_from_recipe(recipe: Mapping[str, Any]) -> Scan:
@@ -143,50 +257,3 @@ def _simulator(recipe_json: str) -> Simulator:
         TypeAdapter(Scanner).validate_python(recipe.pop("scanner")),
     )
     return Simulator(phantom, SimulationSettings(**recipe), scanner=scanner)
-
-
-@kernel
-def _place(
-    means: NDArray[np.float32],
-    positions: NDArray[np.float64],
-    first_pairs: NDArray[np.int64],
-    ring_pairs: NDArray[np.uint16],
-    rng: np.random.Generator,
-    plane: NDArray[np.uint16],
-    chord: NDArray[np.uint32],
-) -> None:
-    """Puts an event in the bin where each rising position falls, when the means are laid end to end."""
-    event, reached = 0, 0.0
-    for holder in range(len(means)):
-        first, pairs = first_pairs[holder], first_pairs[holder + 1] - first_pairs[holder]
-        for index in range(means.shape[1]):
-            reached += means[holder, index]
-            while event < len(positions) and positions[event] < reached:
-                plane[event] = ring_pairs[first + (int(rng.random() * pairs) if pairs > 1 else 0)]
-                chord[event] = index
-                event += 1
-
-
-@kernel
-def _in_time_order(
-    plane: NDArray[np.uint16],
-    chord: NDArray[np.uint32],
-    prompts: int,
-    ticks: NDArray[np.uint32],
-    times_ms: NDArray[np.uint32],
-) -> tuple[NDArray[np.uint16], NDArray[np.uint32], NDArray[np.bool_], NDArray[np.uint32]]:
-    """A counting sort by each event's tick. The first `prompts` events are the prompts."""
-    following = np.zeros(len(times_ms) + 1, np.uint32)
-    for tick in ticks:
-        following[tick + 1] += 1
-    time_ms, packed = np.empty_like(ticks), np.empty(len(ticks), np.uint64)
-    for number in range(len(times_ms)):
-        following[number + 1] += following[number]
-        time_ms[following[number] : following[number + 1]] = times_ms[number]
-    for event, tick in enumerate(ticks):  # one word each, since these writes land all over
-        packed[following[tick]] = int(event < prompts) << 48 | np.int64(plane[event]) << 32 | np.int64(chord[event])
-        following[tick] += 1
-    is_prompt = np.empty(len(ticks), np.bool_)
-    for event, word in enumerate(packed):
-        is_prompt[event], plane[event], chord[event] = word >> np.uint64(48), word >> np.uint64(32), word
-    return plane, chord, is_prompt, time_ms

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import resources
 from typing import Any
 
@@ -11,18 +11,18 @@ import numpy as np
 from petgui.model.errors import InputError, SettingError
 from petgui.model.exam import Exam
 from petgui.model.volume import Grid, Volume
-
-WATER_MU_PER_CM = 0.096
+from petgui.recon.corrections.mu_map import WATER_MU_PER_CM
 
 
 @dataclass(frozen=True, eq=False)
 class Phantom:
-    """The middle of the activity image is put in the middle of the scanner, as STIR does."""
+    """The middle of the activity image is put in the middle of the scan."""
 
     activity: Volume
     mu: Volume  # 1/cm
     name: str | None = None  # if it is built in
     usual: Mapping[str, Any] = field(default_factory=dict)  # defaults of the simulation's settings
+    starts_at_first_ring: bool = False  # its scans have z = 0 there, as STIR's do, and not its own coordinates
 
 
 def phantom_names() -> list[str]:
@@ -52,7 +52,8 @@ def built_in_phantom(name: str) -> Phantom:
     affine = np.diag([voxel_mm, voxel_mm, voxel_mm, 1.0])
     affine[:3, 3] = x[0], y[0], z[0]
     grid, exam = Grid.of(activity.shape, affine), Exam(patient_position="HFS")
-    return Phantom(Volume(activity, grid, exam=exam), Volume(mu, grid, "1/cm", exam), name, description["usual"])
+    images = Volume(activity, grid, description.get("units", "arbitrary"), exam), Volume(mu, grid, "1/cm", exam)
+    return Phantom(*images, name, description["usual"], description.get("starts_at_first_ring", False))
 
 
 def image_phantom(activity: Volume, mu: Volume | None) -> Phantom:
@@ -65,4 +66,4 @@ def image_phantom(activity: Volume, mu: Volume | None) -> Phantom:
         mu = Volume(is_body * np.float32(WATER_MU_PER_CM), activity.grid, "1/cm")
     elif mu.units not in ("1/cm", "arbitrary") or not -1e-3 <= mu.values.min() <= mu.values.max() <= 2:
         raise SettingError("mu", f"its values run from {mu.values.min():g} to {mu.values.max():g}, which is not 1/cm")
-    return Phantom(activity, mu)
+    return Phantom(activity, replace(mu, units="1/cm"))

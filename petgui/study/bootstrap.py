@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,23 +13,28 @@ from numpy.typing import NDArray
 from petgui import __version__
 from petgui.compute.workers import Workers
 from petgui.formats.writing import check_free_space
-from petgui.model.counts import Counts
-from petgui.model.errors import InputError
-from petgui.model.randomness import generator
-from petgui.model.scan import Scan
+from petgui.model.errors import InputError, SettingError
+from petgui.model.scan import Frame, Scan
 from petgui.model.volume import Grid
-from petgui.recon.plan import Reconstructor
+from petgui.recon.corrections.settings import ESTIMATE
+from petgui.recon.plan import Plan
+from petgui.recon.stitching import Share, stitched
 from petgui.resampling.methods import RESAMPLINGS
+from petgui.study.bed_replicates import BedReplicates
 from petgui.study.bootstrap_settings import BootstrapSettings, block_size, disk_bytes, kept_planes
+from petgui.study.correction_inputs import CorrectionInputs, record_corrections, reopen_corrections
 from petgui.study.folder import Study, check_free_for_study, checked_label, is_study
 from petgui.study.inputs import record_inputs, reopen
-from petgui.study.originals import Kept, checked_originals, cut_if_asked, simulated_twins
-from petgui.study.reconstruction import Prepared, Terms, prepare
+from petgui.study.originals import Kept, cut_if_asked
+from petgui.study.reconstruction import Preparation, PreparedBed
 from petgui.study.resampling_settings import geometry_of, usual_label, with_method
-from petgui.study.run import InputRecord, Role, Run, RunRecord
+from petgui.study.run import Role, Run, RunRecord
+from petgui.study.shelf import Shelved
 
 # These may change between one part of a run and the next. The grid is compared as a whole.
-_FREE_SETTINGS = {"replicates", "keep_slices", "voxel_mm", "matrix"}
+_FREE_SETTINGS = {"replicates", "keep_slices", "voxel_mm", "matrix", "keep_iterations"}
+
+_ReadBed = tuple[PreparedBed, Sequence[Scan], Frame | None]  # with that bed of each scan, and the frame to take of it
 
 
 def bootstrap(
@@ -39,7 +44,7 @@ def bootstrap(
     settings: BootstrapSettings,
     workers: Workers,
     like: Grid | None = None,
-    terms: Terms | None = None,
+    given: CorrectionInputs | None = None,
     overwrite: bool = False,
     role: Role = Role(),  # noqa: B008  (it is frozen)
     kept: Kept | None = None,
@@ -48,21 +53,26 @@ def bootstrap(
     twins = range(*role.twins or (0, 0))
     settings = with_method(scans, settings, len(twins))
     label = checked_label(usual_label(settings, len(scans)) if label is None else label)
-    progress, method = workers.progress, RESAMPLINGS[settings.resample or ""]
-    earlier_notes = len(progress.notes)
+    progress, earlier_notes = workers.progress, len(workers.progress.notes)
     with ExitStack() as stack:
         if isinstance(study, Path):
             check_free_for_study(study)
             study = Study(study) if is_study(study) else study
         if isinstance(study, Study):
             stack.enter_context(study.writing())
-        sources, frame = cut_if_asked(scans, settings, settings.frame, workers)
-        prepared = prepare(
-            sources[0], settings.model_copy(update={"frame": frame}), like, terms or Terms(), True, progress
-        )
-        planes = kept_planes(settings, prepared.plan, prepared.counts.slice_totals())
-        used = prepared.settings.model_copy(update={"frame": settings.frame})
-        record = _record(label, role, scans[0], record_inputs(scans, workers), used, prepared, len(twins or sources))
+        preparation = Preparation(scans[0], settings, like, given, workers)
+        _check_settings(preparation.settings, workers)
+
+        def read_bed(number: int, workers: Workers) -> _ReadBed:
+            sources, frame = cut_if_asked(
+                [scan.each_bed()[number] for scan in scans], settings, settings.frame, workers
+            )
+            return preparation.bed(number, workers, True, sources[0] if settings.pieces else None), sources, frame
+
+        turns = list(preparation.each_bed(workers))
+        first = [read_bed(*turns[0])]  # a list, so that it can be let go of
+        planes = kept_planes(settings, preparation.plan, first[0][0].slice_counts if len(turns) == 1 else None)
+        record = _record(label, role, scans, preparation, first[0], len(twins), workers)
         _note_doubts(record, workers)
         existing = study.find_run(label) if isinstance(study, Study) else None
         if existing and not overwrite:
@@ -73,18 +83,23 @@ def bootstrap(
             if not role.group:
                 progress.note(f"The run '{label}' has {done} replicates already, so nothing was added.")
             return existing
-        needed_bytes = disk_bytes(prepared.plan, wanted - done, planes)
+        needed_bytes = disk_bytes(preparation.plan, wanted - done, planes)
         check_free_space(study if isinstance(study, Path) else study.folder, needed_bytes, "this run")
 
-        if twins:
-            originals = simulated_twins(prepared.counts, twins, settings.seed, prepared.corrections, workers)
-        else:
-            originals = checked_originals(
-                sources, frame, prepared.counts, prepared.frame_s, prepared.corrections, workers, kept
-            )
-        progress.start("Reading the scans", 1)
-        draw = method.prepare(originals)
-        reconstructor = prepared.build(workers)
+        beds: list[Callable[[], BedReplicates]] = []
+        estimates, totals = list[tuple[Share, NDArray[np.float32]]](), list[float]()
+
+        def add_bed(number: int, workers: Workers) -> None:
+            bed, sources, frame = first.pop() if first else read_bed(number, workers)
+            ready, counts = BedReplicates.of(bed, number, sources, frame, preparation.settings, twins, kept, workers)
+            totals.append(bed.terms.counts.total())
+            if overwrite or not existing:
+                workers.progress.start("Reconstructing the estimate", 1)
+                estimates.append((bed.share, ready.reconstructor.reconstruct(counts, workers)))
+            beds.append(stack.enter_context(closing(Shelved(ready))).take if len(turns) > 1 else lambda: ready)
+
+        for turn in turns:
+            add_bed(*turn)
         if isinstance(study, Path):
             study = Study.create(study)
             stack.enter_context(study.writing())
@@ -95,18 +110,17 @@ def bootstrap(
             run = existing
             run.update(settings=record.settings, inputs=record.inputs, scans=record.scans, role=role)
         else:
-            progress.start("Reconstructing the estimate", 1)
-            estimate = reconstructor.reconstruct(originals.load(0), workers)
+            estimate = stitched(estimates, preparation.plan, workers)[..., 0]
+            estimates.clear()
             with study.adding_run(existing) as folder:
                 colour = existing.record.colour if existing else study.unused_colour(role.group)
-                found = {"colour": colour, "notes": progress.notes[earlier_notes:]}
+                found = {"colour": colour, "notes": progress.notes[earlier_notes:], "counts": sum(totals)}
+                found |= {"corrections": list(preparation.applied)}
                 Run.create(folder, record.model_copy(update=found), estimate)
             run = study.run(label)
 
-        progress.start(label, wanted, done)
-        _add_replicates(
-            run, lambda n: draw(n, generator(settings.seed, method.purpose, n)), reconstructor, planes, workers
-        )
+        progress.start(label, wanted * len(beds), done * len(beds))
+        _add_replicates(run, beds, preparation.plan, planes, workers)
         if added := [note for note in progress.notes[earlier_notes:] if note not in run.record.notes]:
             run.update(notes=run.record.notes + added)
         return run
@@ -116,35 +130,44 @@ def extend(study: Study, run: Run, replicates: int, keep_slices: tuple[int, int]
     """Brings a run up to `replicates`, from the scans where this computer last saw them."""
     changes: dict[str, Any] = {"replicates": replicates, "keep_slices": keep_slices, "voxel_mm": None, "matrix": None}
     settings = BootstrapSettings(**run.record.settings | changes)
-    return bootstrap(
-        reopen(run.record.inputs), study, run.label, settings, workers, run.record.grid, role=run.record.role
-    )
+    scans, given = reopen(run.record.inputs), reopen_corrections(run.record.correction_inputs)
+    return bootstrap(scans, study, run.label, settings, workers, run.record.grid, given, role=run.record.role)
+
+
+def _check_settings(settings: BootstrapSettings, workers: Workers) -> None:
+    if settings.scatter_per_replicate and settings.scatter != ESTIMATE:
+        raise SettingError("scatter_per_replicate", "scatter is not being estimated. That needs a CT or a mu-map")
+    if settings.keep_iterations:
+        workers.progress.note("A run keeps only the last iteration. Make another run for an earlier one.")
 
 
 def _record(
     label: str,
     role: Role,
-    first: Scan,
-    inputs: list[InputRecord],
-    settings: BootstrapSettings,
-    prepared: Prepared[BootstrapSettings],
-    scans: int,
+    inputs: Sequence[Scan],
+    preparation: Preparation[BootstrapSettings],
+    bed: _ReadBed,
+    twins: int,
+    workers: Workers,
 ) -> RunRecord:
-    frame_s = prepared.frame_s
+    """What depends on every bed is added later."""
+    first, settings, frame_s, scans = inputs[0], preparation.settings, bed[0].terms.frame_s, twins or len(bed[1])
     return RunRecord(
         label=label,
         settings=settings.model_dump(mode="json"),
         role=role,
-        inputs=inputs,
+        inputs=record_inputs(inputs, workers),
         scans=scans,
-        corrections=list(prepared.corrections.origins),
+        correction_inputs=record_corrections(preparation.inputs, workers.progress),
+        beds=len(first.beds),
+        tracer=(first.exam.half_life_s, first.exam.branching_fraction, first.exam.energy_window_kev),
+        units=preparation.corrector.scaling.units,
         layout=first.layout,
-        grid=prepared.plan.grid,
+        grid=preparation.plan.grid,
         patient_position=first.exam.patient_position,
         duration_s=frame_s and round(frame_s[1] - frame_s[0], 6),
-        counts=prepared.counts.total(),
         variance_scale=RESAMPLINGS[settings.resample or ""].variance_scale(scans),
-        block_size=block_size(settings, prepared.plan),
+        block_size=block_size(settings, preparation.plan),
         notes=[],
         versions={"petgui": __version__, "numpy": np.__version__, "numba": version("numba")},
     )
@@ -191,8 +214,11 @@ def _check_resumable(old: RunRecord, new: RunRecord) -> None:
         differences.append("the scanner's geometry has changed")
     if not old.grid.matches(new.grid):
         differences.append(f"the grid was {old.grid.describe()} and is now another, of {new.grid.describe()}")
-    if old.corrections != new.corrections:
-        differences.append("the corrections have changed")
+    for name in old.correction_inputs.keys() & new.correction_inputs.keys():
+        if old.correction_inputs[name].sha256 != new.correction_inputs[name].sha256:
+            differences.append(f"the data of its {name.removesuffix('_file')} file have changed")
+    if old.tracer != new.tracer:
+        differences.append("the nuclide or the energy window has changed")
     if differences:
         raise InputError(
             f"The run '{old.label}' cannot be resumed: {'; '.join(differences)}. "
@@ -201,17 +227,10 @@ def _check_resumable(old: RunRecord, new: RunRecord) -> None:
 
 
 def _add_replicates(
-    run: Run, draw: Callable[[int], Counts], reconstructor: Reconstructor, planes: range, workers: Workers
+    run: Run, beds: Sequence[Callable[[], BedReplicates]], plan: Plan, planes: range, workers: Workers
 ) -> None:
     """Each block is written while the next is computed."""
     summary, wanted, size = run.read_summary(), run.record.settings["replicates"], run.record.block_size
-
-    bin_counts: dict[int, tuple[float, float]] = {}
-
-    def counted_draw(replicate: int) -> Counts:
-        counts = draw(replicate)
-        bin_counts[replicate] = counts.total(), float(counts.values.max(initial=0))
-        return counts
 
     def commit(block: NDArray[np.float32]) -> None:
         run.write_block(summary.blocks - 1, block, planes)
@@ -221,12 +240,13 @@ def _add_replicates(
         writing: Future[None] | None = None
         for first in range(summary.moments.count, wanted, size):
             replicates = range(first, min(first + size, wanted))
-            block = reconstructor.reconstruct_block(counted_draw, replicates, workers)
+            bin_counts = np.zeros((len(replicates), 2))
+            block = stitched((bed().block(replicates, bin_counts, workers) for bed in beds), plan, workers)
             if writing:
                 writing.result()
             summary.moments.add(block, workers)
             summary.blocks += 1
-            summary.bin_counts = np.vstack([summary.bin_counts, [bin_counts.pop(each) for each in replicates]])
+            summary.bin_counts = np.vstack([summary.bin_counts, bin_counts])
             writing = writer.submit(commit, block)
             del block
         if writing:

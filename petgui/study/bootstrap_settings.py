@@ -9,6 +9,7 @@ from pydantic import Field
 
 from petgui.model.errors import SettingError
 from petgui.model.settings import TwoNumbers
+from petgui.recon.corrections.settings import ESTIMATE, FILE, NONE
 from petgui.recon.methods import METHODS
 from petgui.recon.plan import Plan
 from petgui.recon.settings import ReconSettings
@@ -16,6 +17,7 @@ from petgui.study.resampling_settings import USUAL_REPLICATES, ResamplingSetting
 
 MOST_KEPT_BYTES = 2 * 10**9
 MOST_BLOCK_REPLICATES, MOST_BLOCK_BYTES, MOST_BLOCK_CORE_SECONDS = 32, 256 * 2**20, 20
+_SCATTER_S = 4
 
 
 class BootstrapSettings(ResamplingSettings, ReconSettings):
@@ -24,6 +26,11 @@ class BootstrapSettings(ResamplingSettings, ReconSettings):
         title="Keep slices",
         description="FIRST,LAST, from 1: the slices whose replicates are stored for PDFs and covariance. "
         "By default all, or a slab of 2 GB around the counts. Maps always cover the whole volume.",
+    )
+    scatter_per_replicate: bool = Field(
+        default=False,
+        title="Estimate scatter for each replicate",
+        description="Slower. By default it is estimated once, so that the estimate's own noise is left out.",
     )
 
 
@@ -35,7 +42,8 @@ def block_size(settings: BootstrapSettings, plan: Plan) -> int:
     return 1 << (most.bit_length() - 1)
 
 
-def kept_planes(settings: BootstrapSettings, plan: Plan, slice_counts: NDArray[np.float64]) -> range:
+def kept_planes(settings: BootstrapSettings, plan: Plan, slice_counts: NDArray[np.float64] | None) -> range:
+    """Around the counts of one bed, or else around the middle."""
     planes = plan.grid.shape_zyx[0]
     if settings.keep_slices:
         first, last = settings.keep_slices
@@ -44,8 +52,10 @@ def kept_planes(settings: BootstrapSettings, plan: Plan, slice_counts: NDArray[n
         return range(first - 1, last)
     plane_bytes = 4 * plan.grid.size // planes * (settings.replicates or USUAL_REPLICATES)
     count = min(max(MOST_KEPT_BYTES // plane_bytes, 1), planes)
-    centre_mm = np.average(np.arange(len(slice_counts)), weights=slice_counts + 1e-9) * plan.layout.geometry.slice_mm
-    centre = int(abs(plan.field.output[2].centres_mm - centre_mm).argmin())
+    centre = planes // 2
+    if slice_counts is not None:
+        centre_slice = np.average(np.arange(len(slice_counts)), weights=slice_counts + 1e-9)
+        centre = int(abs(plan.field.output[2].centres_mm - centre_slice * plan.layout.geometry.slice_mm).argmin())
     first = min(max(centre - count // 2, 0), planes - count)
     return range(first, first + count)
 
@@ -72,10 +82,18 @@ def cost(settings: BootstrapSettings, plan: Plan, planes: range, scans: int, occ
     if effort.replicates_at_once > 1 or settings.resample in ("lmnp", "sp"):
         effort = METHODS[settings.method].effort(plan, in_any)
     replicate_s = effort.replicate_s + 1.5e-8 * occupied + 2e-9 * plan.layout.size * is_model + 5e-9 * plan.grid.size
+    setup_s, dense_terms = (1 + is_model) * effort.setup_s, (settings.mu != NONE) + (settings.norm == FILE)
+    if settings.randoms == ESTIMATE:
+        scanner = plan.layout.geometry
+        replicate_s += (
+            1e-9 * plan.layout.bins * scanner.crystals_per_ring * scanner.rings * (plan.layout.max_ring_difference + 8)
+        )
+    if settings.scatter == ESTIMATE:
+        setup_s, replicate_s = setup_s + _SCATTER_S, replicate_s + _SCATTER_S * settings.scatter_per_replicate
     held = (scans if settings.resample == "snp" else 2) + (block if effort.replicates_at_once > 1 else 0)
     memory = effort.shared_bytes + min(threads, block) * effort.bytes_per_thread + 6 * occupied * held
     return Cost(
-        (1 + is_model) * effort.setup_s / min(threads, 4) + replicates * replicate_s / min(threads, block),
-        int(memory + (12 * block + 20) * plan.grid.size + 4 * plan.layout.size + 2e8),
+        setup_s / min(threads, 4) + replicates * replicate_s / min(threads, block),
+        int(memory + (12 * block + 20) * plan.grid.size + 4 * (1 + dense_terms) * plan.layout.size + 2e8),
         disk_bytes(plan, replicates, planes),
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,10 @@ from petgui.compute.workers import Workers
 from petgui.formats.entry import Data
 from petgui.formats.saving import save, writer_for
 from petgui.formats.source import naming
-from petgui.model.counts import Normalisation
 from petgui.model.errors import InputError, SettingError
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
-from petgui.model.scan import Bed, Events, ListMode, Scan
+from petgui.model.scan import Events, ListMode, Scan
 from petgui.recon.binning import BinningSettings, bin_scan, binned_layout, chord_map, plane_map
 from petgui.recon.finishing import smooth
 from petgui.recon.settings import FilterMm
@@ -77,7 +78,7 @@ def regrouped_events(scan: Scan, settings: BinningSettings) -> Scan:
         if is_empty:
             raise SettingError("frame", f"it lies outside the times that {scan.name} covers")
 
-    return replace(scan, beds=(Bed(replace(source, layout=layout, read=read)),))
+    return replace(scan, beds=(replace(scan.bed, prompts=replace(source, layout=layout, read=read)),))
 
 
 def numbered_paths(folder: Path, stem: str, count: int, ending: str) -> list[Path]:
@@ -89,13 +90,19 @@ def numbered_paths(folder: Path, stem: str, count: int, ending: str) -> list[Pat
 def write_scans(scans: list[Scan], folder: Path, overwrite: bool, workers: Workers, stem: str = "scan") -> list[Path]:
     """As PETLINK or Interfile, numbered from 1."""
     paths = numbered_paths(folder, stem, len(scans), ".l.hdr" if isinstance(scans[0].bed.prompts, ListMode) else ".hs")
-    for scan, path in zip(scans, paths, strict=True):
-        writer_for(path, True, scan.sources, overwrite)
-    workers.progress.start("Writing scans", len(scans))
+    write_each([list(zip(scans, paths, strict=True))], overwrite, workers)
+    return paths
 
-    def write(number: int) -> None:
-        save(scans[number], paths[number], overwrite, workers.progress.quiet())
+
+def write_each(groups: list[list[tuple[Scan, Path]]], overwrite: bool, workers: Workers) -> None:
+    """One group after another."""
+    for scan, path in chain(*groups):
+        writer_for(path, True, scan.sources, overwrite)
+    workers.progress.start("Writing scans", sum(map(len, groups)))
+
+    def write(pair: tuple[Scan, Path]) -> None:
+        save(*pair, overwrite, workers.progress.quiet())
         workers.progress.advance()
 
-    workers.map(write, range(len(scans)))
-    return paths
+    for group in groups:
+        workers.map(write, group)

@@ -8,9 +8,9 @@ import numpy as np
 from petgui.analysis.suv import suv_factor
 from petgui.formats.entry import Data
 from petgui.formats.opening import NeedsGeometry
-from petgui.model.counts import Normalisation
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
-from petgui.model.scan import ListMode, Scan, Sinogram
+from petgui.model.scan import Bed, ListMode, Scan, Sinogram
 from petgui.model.volume import Series, Volume
 from petgui.study.folder import Study
 
@@ -23,7 +23,7 @@ def describe(data: Data | Study, progress: Progress) -> dict[str, Any]:
     if isinstance(data, Scan):
         return _describe_scan(data, progress)
     if isinstance(data, Normalisation):
-        shapes = {name: list(values.shape) for name, values in data.components.items()}
+        shapes = {name: list(shape) for name, shape in data.stored_shapes.items()}
         return {
             "kind": "normalisation",
             "system": data.system,
@@ -78,24 +78,34 @@ def _describe_images(volumes: tuple[Volume, ...]) -> dict[str, Any]:
         "max": None if hottest is None else float(hottest.max()),
         "max_position_lps_mm": peak and list(grid.position_mm([int(index) for index in peak])),
         "undefined_voxels": grid.size * len(volumes) - sum(int(values.count()) for values in finite),
+        "corrections": list(volumes[0].corrections),
         "orientation_known": grid.oriented,
         "patient_position": volumes[0].exam.patient_position,
     }
 
 
-def _describe_scan(scan: Scan, progress: Progress) -> dict[str, Any]:
-    layout, bed = scan.layout, scan.bed
-    progress.start("Reading the scan", 1 + bool(bed.delayeds))
+def _describe_bed(bed: Bed, progress: Progress) -> dict[str, Any]:
     if isinstance(bed.prompts, ListMode):
-        content = {"kind": "list-mode", **_event_totals(bed.prompts, progress)}
-    else:
-        content = {
-            "kind": "sinogram",
-            **_sinogram_totals(bed.prompts, progress),
-            "delayeds": bed.delayeds and _sinogram_totals(bed.delayeds, progress)["counts"],
-            "duration_s": bed.frame_s and bed.frame_s[1] - bed.frame_s[0],
-        }
+        return {"kind": "list-mode", **_event_totals(bed.prompts, progress)}
+    return {
+        "kind": "sinogram",
+        **_sinogram_totals(bed.prompts, progress),
+        "delayeds": bed.delayeds and _sinogram_totals(bed.delayeds, progress)["counts"],
+        "duration_s": bed.frame_s and bed.frame_s[1] - bed.frame_s[0],
+    }
+
+
+def _describe_scan(scan: Scan, progress: Progress) -> dict[str, Any]:
+    """Counts and durations are summed over the beds."""
+    progress.start("Reading the scan", sum(1 + bool(bed.delayeds) for bed in scan.beds))
+    layout, beds = scan.layout, [_describe_bed(bed, progress) for bed in scan.beds]
+    joins: dict[str, Any] = {"kind": min, "min": min, "max": max}
+    content = {
+        key: None if None in (values := [bed.get(key) for bed in beds]) else joins.get(key, sum)(values)
+        for key in beds[0]
+    }
     return content | {
+        "beds": len(beds),
         "scanner": layout.scanner and layout.scanner.name,
         "planes": layout.planes,
         "views": layout.views,
@@ -105,6 +115,7 @@ def _describe_scan(scan: Scan, progress: Progress) -> dict[str, Any]:
         "arc_corrected": layout.arc_corrected,
         "tof_bins": layout.tof_bins,
         "patient_position": scan.exam.patient_position,
+        "nuclide": scan.exam.nuclide,
     }
 
 

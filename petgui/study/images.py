@@ -25,23 +25,24 @@ class ImageRecord(BaseModel):
     settings: dict[str, Any] | None = None
     scan_sha256: str | None = None
     notes: list[str] = []
+    corrections: list[str] = []
     entered: dict[str, Any] = {}  # `SuvSettings` that the user typed
     shows_suv: bool = True  # wherever it can be derived
 
 
-def _hash(image: Volume | Series) -> str:
+def image_hash(image: Volume | Series) -> str:
     first = image.volumes[0]
     return Fingerprint.of(first.values.tobytes() + first.grid.affine.tobytes()).sha256
 
 
 def refer_to_image(image: Volume | Series) -> ImageRecord:
-    record = ImageRecord(sha256=_hash(image))
+    record = ImageRecord(sha256=image_hash(image))
     remember_places({record.sha256: image})
     return record
 
 
 def store_image(study: Study, image: Volume, **provenance: Any) -> ImageRecord:
-    record = ImageRecord(sha256=_hash(image), **provenance)
+    record = ImageRecord(sha256=image_hash(image), **provenance)
     with study.writing():
         save(image, study.folder / "images" / f"{record.sha256[:16]}.nii", True, Progress())
     return record
@@ -51,6 +52,6 @@ def reopen_image(study: Study, record: ImageRecord, progress: Progress) -> Volum
     if record.settings is not None:
         return as_images(load(study.folder / "images" / f"{record.sha256[:16]}.nii"))
     image = as_images(Finder(progress).open(InputRecord(size_bytes=0, sha256=record.sha256)))
-    if _hash(image) != record.sha256:
+    if image_hash(image) != record.sha256:
         raise InputError(f"{image.sources[0].name} has changed since it was opened in this study. Open it again")
     return image

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from petgui.compute.workers import Workers
+from petgui.formats.beds import joined
 from petgui.formats.entry import Data
 from petgui.formats.loading import load
 from petgui.formats.opening import OpenSettings
@@ -22,7 +23,7 @@ from petgui.study.run import InputRecord
 def record_inputs(scans: Sequence[Scan], workers: Workers) -> list[InputRecord]:
     """Also remembers, on this computer only, where each file is."""
     workers.progress.start("Checking the scans", len(scans))
-    prints = workers.map(lambda scan: scan.bed.prompts.fingerprint(workers.progress), scans)
+    prints = workers.map(lambda scan: scan.fingerprint(workers.progress), scans)
     pairs = list(zip(scans, prints, strict=True))
     for_files = {found.sha256: scan for scan, found in pairs if scan.sources and not scan.recipe}
     remember_places(for_files)
@@ -32,12 +33,16 @@ def record_inputs(scans: Sequence[Scan], workers: Workers) -> list[InputRecord]:
     ]
 
 
-def remember_places(by_hash: Mapping[str, Scan | Volume | Series]) -> None:
+def _opened_from(data: Data) -> list[tuple[Path, Mapping[str, Any]]]:
+    """One for each bed."""
+    if isinstance(data, Scan) and len(data.beds) > 1:
+        return [bed.opened_from for bed in data.beds if bed.opened_from]
+    return [(data.sources[0], (data.volumes[0] if isinstance(data, Series) else data).opened_with)]
+
+
+def remember_places(by_hash: Mapping[str, Data]) -> None:
     places = {
-        sha256: {
-            "path": str(data.sources[0].resolve()),
-            "opened_with": dict((data if isinstance(data, Scan) else data.volumes[0]).opened_with),
-        }
+        sha256: [{"path": str(path.resolve()), "opened_with": dict(how)} for path, how in _opened_from(data)]
         for sha256, data in by_hash.items()
     }
     if places:
@@ -73,7 +78,8 @@ class Finder:
         if place is None:
             raise InputError(f"This computer does not know where one of the study's files is. {advice}")
         try:
-            return load(Path(place["path"]), OpenSettings(**place["opened_with"]), self._progress)
+            parts = [load(Path(each["path"]), OpenSettings(**each["opened_with"]), self._progress) for each in place]
+            return joined(list(map(as_scan, parts)))[0] if len(parts) > 1 else parts[0]
         except InputError as error:
             raise InputError(f"{error}. Has it moved? {advice}") from None
 

@@ -17,8 +17,9 @@ from petgui.model.settings import Seed
 from petgui.model.volume import Grid
 from petgui.recon.settings import ReconSettings
 from petgui.study.bootstrap_settings import BootstrapSettings, kept_planes
+from petgui.study.correction_inputs import CorrectionInputs
 from petgui.study.folder import Study, checked_label
-from petgui.study.reconstruction import Terms, prepare
+from petgui.study.reconstruction import Preparation
 from petgui.study.run import Role, Run
 from petgui.study.series_of_runs import Planned, run_all
 
@@ -52,13 +53,17 @@ def check_methods(
     like: Grid | None,
     overwrite: bool,
     workers: Workers,
+    given: CorrectionInputs | None = None,
 ) -> list[Run]:
     """The gold standard comes first. All runs together keep no more replicates than one usual run, near the region."""
-    group, shared = checked_label(settings.name), settings.model_dump(exclude={"name"})
-    prepared = prepare(scan, settings, like, Terms(), True, workers.progress.part("Checking the scan"))
-    together = BootstrapSettings(replicates=RUNS * settings.replicates)
-    planes, grid = kept_planes(together, prepared.plan, prepared.counts.slice_totals()), prepared.plan.grid
-    del prepared
+    group, checking = checked_label(settings.name), workers.reporting_to(workers.progress.part("Checking the scan"))
+    preparation = Preparation(scan, settings, like, given, checking)
+    slice_counts = preparation.bed(0, checking, must_be_counts=True).slice_counts if len(scan.beds) == 1 else None
+    together, grid = BootstrapSettings(replicates=RUNS * settings.replicates), preparation.plan.grid
+    planes, shared = (
+        kept_planes(together, preparation.plan, slice_counts),
+        preparation.settings.model_dump(exclude={"name"}),
+    )
     if region.centre_mm:
         if not grid.contains(region.centre_mm):
             raise InputError(f"The centre of the region '{region.name}' lies outside the image. Move it into the image")
@@ -74,6 +79,7 @@ def check_methods(
             BootstrapSettings(resample=resample, keep_slices=(planes.start + 1, planes.stop), **shared),
             Role(group=group, twins=numbers),
             like,
+            preparation.inputs,
         )
         for label, (resample, numbers) in twins.items()
     ]

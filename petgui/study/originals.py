@@ -1,18 +1,21 @@
 """The scans that a resampling method starts from: the user's, pieces of one, or its simulated twins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from petgui.compute.workers import Workers
-from petgui.model.counts import Corrections, Counts
+from petgui.model.counts import Counts
 from petgui.model.errors import InputError
 from petgui.model.layout import SinogramLayout
 from petgui.model.randomness import TWINS, generator
-from petgui.model.scan import Scan
-from petgui.recon.binning import Frame, bin_prompts
-from petgui.resampling.base import Originals
+from petgui.model.scan import Frame, Scan
+from petgui.recon.binning import bin_prompts
+from petgui.recon.corrections.terms import Corrections
+from petgui.resampling.base import Draw, Originals
 from petgui.resampling.fitted import UPDATES, smooth_fit
+from petgui.resampling.methods import RESAMPLINGS
 from petgui.resampling.pieces import piece_of, plan_cut
-from petgui.study.reconstruction import raw_counts
+from petgui.study.bed_data import own_delayeds, raw_counts
 from petgui.study.resampling_settings import ResamplingSettings
 
 Kept = dict[tuple[Scan, SinogramLayout, Frame | None], Counts]  # binned scans that several runs share
@@ -65,6 +68,8 @@ def checked_originals(
 
     def load_once(number: int) -> Counts:
         assert kept is not None
+        if number == 0:  # it has this run's background
+            return first
         key = scans[number], first.layout, frame
         if key not in kept:
             kept[key] = load(number)
@@ -73,9 +78,24 @@ def checked_originals(
     return Originals(len(scans), load if kept is None else load_once, corrections, workers)
 
 
-def simulated_twins(counts: Counts, numbers: range, seed: int, corrections: Corrections, workers: Workers) -> Originals:
+def delayeds_draw(
+    scans: Sequence[Scan], frame: Frame | None, first: Counts, method: str, corrections: Corrections, workers: Workers
+) -> Draw:
+    """They are redrawn as the prompts are. No image explains them, so MODEL redraws them bin by bin."""
+
+    def load(number: int) -> Counts:
+        return own_delayeds(scans[number], first.layout, frame, workers.progress.quiet()).counts() if number else first
+
+    return RESAMPLINGS["sp" if method == "model" else method].prepare(Originals(len(scans), load, corrections, workers))
+
+
+def simulated_twins(
+    counts: Counts, numbers: range, seed: int, bed: int, corrections: Corrections, workers: Workers
+) -> Originals:
     """Independent scans of a smooth fit to these counts, at their count level."""
-    truth = smooth_fit(counts, 1, corrections, workers, TRUTH_UPDATES)
-    return Originals(
-        len(numbers), lambda index: truth.draw(generator(seed, TWINS, numbers[index])), corrections, workers
-    )
+    truth, background = smooth_fit(counts, 1, corrections, workers, TRUTH_UPDATES), counts.background
+
+    def load(index: int) -> Counts:
+        return replace(truth.draw(generator(seed, TWINS, numbers[index], bed)), background=background)
+
+    return Originals(len(numbers), load, corrections, workers)

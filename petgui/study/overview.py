@@ -1,7 +1,7 @@
 """One pass over a scan that gives its pictures, and enough to forecast any run on it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,12 +11,13 @@ from petgui.formats.source import naming
 from petgui.model.errors import InputError
 from petgui.model.layout import SinogramLayout
 from petgui.model.progress import Progress
-from petgui.model.scan import ListMode, Scan
+from petgui.model.scan import Frame, ListMode, Scan
 from petgui.model.volume import Grid
-from petgui.recon.binning import Frame, add_events, chord_map, plane_map, single_slice_layout
+from petgui.recon.binning import add_events, chord_map, plane_map, single_slice_layout
 from petgui.recon.plan import Plan
-from petgui.recon.settings import input_layout, resolve
+from petgui.recon.settings import input_layout, output_grid, resolve
 from petgui.study.bootstrap_settings import BootstrapSettings, Cost, cost, kept_planes
+from petgui.study.correcting import chosen_corrections
 from petgui.study.reconstruction import sparseness_note
 from petgui.study.resampling_settings import with_method
 
@@ -52,7 +53,8 @@ class Overview:
 
 
 def overview(scan: Scan, progress: Progress) -> Overview:
-    """Advances `progress` by 1."""
+    """Of its middle bed. Advances `progress` by 1."""
+    scan = scan.each_bed()[(len(scan.beds) - 1) // 2]
     source, layout = scan.bed.prompts, single_slice_layout(scan.layout)
     planes, plane_counts = plane_map(scan.layout, layout), np.zeros(scan.layout.planes)
     rebinned = np.zeros(layout.shape, np.float32)
@@ -100,7 +102,7 @@ def forecast(
     scans: Sequence[Scan], first: Overview, settings: BootstrapSettings, like: Grid | None, threads: int
 ) -> Forecast:
     """Reads no data. Raises what the run itself would raise about these settings."""
-    scan, settings = scans[0], with_method(scans, settings)
+    scan, settings = scans[0], chosen_corrections(scans[0], with_method(scans, settings))
     with naming(scan.name):
         scan.layout.bin_offsets_mm()
     layout = input_layout(scan, settings)
@@ -114,11 +116,12 @@ def forecast(
     if plane_counts.sum() < 1:
         raise InputError(f"{scan.name} is empty: it has no counts in the chosen time and ring differences")
     slice_counts = np.bincount(layout.plane_slices, plane_counts, 2 * layout.rings - 1).astype(float)
-    settings, plan = resolve(scan, settings, like, slice_counts)
+    settings, plan = resolve(scan, settings, output_grid(scan, settings, like), slice_counts)
 
     # Counts are taken to fall on the chords of every plane as they do in the middle view.
     profile = first.rebinned[:, first.layout.views // 2].sum(axis=0, dtype=np.float64).clip(0) + 1e-9
     means = np.outer(plane_counts[:: layout.planes // 128 + 1], profile / (profile.sum() * layout.views))
-    kept = kept_planes(settings, plan, slice_counts)
+    kept = kept_planes(settings, plan, slice_counts if len(scan.beds) == 1 else None)
     needs = cost(settings, plan, kept, settings.pieces or len(scans), float(1 - np.exp(-means).mean()), threads)
+    needs = replace(needs, seconds=needs.seconds * len(scan.beds))
     return Forecast(settings, plan, kept, needs, None if first.problem else sparseness_note(layout, slice_counts))

@@ -10,7 +10,7 @@ from petgui.model.volume import Volume
 from petgui.recon.field import field_radius_mm
 from petgui.recon.settings import ReconSettings
 from petgui.study.overview import Overview, overview
-from petgui.study.reconstruction import Terms, reconstruct
+from petgui.study.reconstruction import reconstruct
 
 _MOST_EVENTS, _MATRIX = 3 * 10**6, 81
 
@@ -32,4 +32,4 @@ def preview(scan: Scan, workers: Workers) -> tuple[Overview, Volume]:
     rebinned = replace(scan, beds=(Bed(Sinogram.from_array(found.layout, found.rebinned.clip(0))),))
     voxel_mm = 2 * field_radius_mm(found.layout) / _MATRIX
     settings = ReconSettings(iterations=3, matrix=_MATRIX, voxel_mm=(voxel_mm,), filter_mm=(1.5 * voxel_mm,))
-    return found, reconstruct(rebinned, settings, None, Terms(), workers)
+    return found, reconstruct(rebinned, settings, workers)

@@ -10,20 +10,19 @@ from petgui.compute.workers import Workers
 from petgui.formats.saving import save, writer_for
 from petgui.formats.source import naming
 from petgui.formats.writing import check_free_space
-from petgui.model.counts import Counts
 from petgui.model.errors import SettingError
 from petgui.model.randomness import DELAYEDS, EVENT_TIMES, generator
 from petgui.model.scan import Bed, ListMode, Scan
 from petgui.model.settings import choices
-from petgui.recon.binning import BinningSettings, bin_delayeds, bin_prompts, binned_layout
-from petgui.recon.corrections import rebin_corrections
-from petgui.resampling.base import Originals
+from petgui.recon.binning import BinningSettings, bin_prompts, binned_layout
+from petgui.recon.corrections.normalisation import geometric_efficiency
+from petgui.recon.corrections.terms import Corrections
 from petgui.resampling.methods import RESAMPLINGS
 from petgui.resampling.streams import as_events, as_sinogram, redrawn_events
+from petgui.study.bed_data import has_delayeds, own_delayeds, raw_counts
 from petgui.study.conversion import numbered_paths, regrouped_events
 from petgui.study.description import describe
-from petgui.study.originals import checked_originals, cut_if_asked
-from petgui.study.reconstruction import detector_model, raw_counts
+from petgui.study.originals import checked_originals, cut_if_asked, delayeds_draw
 from petgui.study.resampling_settings import Replicates, ResamplingSettings, with_method
 
 USUAL_FILES = 10
@@ -103,24 +102,15 @@ def _from_counts(
     del binned
     if as_list_mode and not frame_s:
         raise SettingError("format", f"list-mode needs a duration, and {scans[0].name} records none")
-    corrections = rebin_corrections(detector_model(scans[0], "geometry"), scans[0].layout, layout)
-
-    def load_delayeds(number: int) -> Counts:
-        found = bin_delayeds(scans[number], layout, settings.frame, progress.quiet())
-        assert found
-        return found.counts()
-
+    corrections = Corrections(geometric_efficiency(scans[0].layout).rebinned(scans[0].layout, layout))
     progress.start("Reading the scans", 1)
-    draw_prompts = RESAMPLINGS[method].prepare(
-        checked_originals(scans, settings.frame, first, frame_s, corrections, workers)
-    )
+    originals = checked_originals(scans, settings.frame, first, frame_s, corrections, workers)
+    draw_prompts = RESAMPLINGS[method].prepare(originals)
     draw_delayeds = None
-    if all(scan.bed.delayeds or isinstance(scan.bed.prompts, ListMode) for scan in scans):
+    if all(map(has_delayeds, scans)):
         progress.start("Reading the delayeds", 1)
-        # No image explains randoms, so MODEL redraws them bin by bin.
-        draw_delayeds = RESAMPLINGS["sp" if method == "model" else method].prepare(
-            Originals(len(scans), load_delayeds, corrections, workers)
-        )
+        delayeds = own_delayeds(scans[0], layout, settings.frame, progress.quiet()).counts()
+        draw_delayeds = delayeds_draw(scans, settings.frame, delayeds, method, corrections, workers)
 
     def replicate(number: int) -> Scan:
         prompts = draw_prompts(number, generator(settings.seed, RESAMPLINGS[method].purpose, number))

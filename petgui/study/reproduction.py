@@ -29,8 +29,15 @@ REPLICATES = 500
 # OSEM's voxels have long tails, so its variances need more replicates. They are cheaper too.
 QUICK_REPLICATES = {"OSEM2D": 160, "FBP3D": 64}
 RECONSTRUCTIONS: dict[str, dict[str, Any]] = {
-    "OSEM2D": {"method": "osem2d", "span": 1, "max_ring_difference": 1, "iterations": 16, "subsets": 4},
-    "FBP3D": {"method": "fbp3d", "span": 1, "max_ring_difference": 10},
+    "OSEM2D": {
+        "method": "osem2d",
+        "span": 1,
+        "max_ring_difference": 1,
+        "iterations": 16,
+        "subsets": 4,
+        "randoms": "none",
+    },
+    "FBP3D": {"method": "fbp3d", "span": 1, "max_ring_difference": 10, "randoms": "none"},
 }
 # By the numbers of their scans. The gold standard's follow these 51.
 METHODS = {
@@ -62,7 +69,7 @@ class ReproduceSettings(Settings):
 
 
 def _grid() -> Grid:
-    return default_grid(event_layout(find_scanner("r4")), "HFS", None, None)
+    return default_grid(event_layout(find_scanner("r4")), "HFS")
 
 
 def landmarks_mm() -> dict[str, Position]:

@@ -64,7 +64,11 @@ def _check_alike(scans: Sequence[Scan]) -> None:
         raise InputError(f"This needs between 1 and {MOST_SCANS:,} scans, and there are {len(scans):,}")
     first = scans[0]
     for other in scans[1:]:
+        if len(other.beds) != len(first.beds) or other.travel_mm != first.travel_mm:
+            raise InputError(f"The scans differ in their bed positions: {first.name} and {other.name}")
         if geometry_of(other.layout) != geometry_of(first.layout):
+            if other.layout.describe() == first.layout.describe():
+                raise InputError(f"The scans differ in geometry or bed position: {first.name} and {other.name}")
             raise InputError(
                 f"The scans differ in geometry. {first.name}: {first.layout.describe()}. "
                 f"{other.name}: {other.layout.describe()}"

@@ -58,7 +58,11 @@ class RunRecord(BaseModel):
     role: Role = Role()
     inputs: list[InputRecord] = []
     scans: int  # that were resampled: the inputs, pieces of one, or its twins
-    corrections: list[str] = []
+    corrections: list[str] = []  # in words
+    correction_inputs: dict[str, InputRecord] = {}  # by the name of their setting
+    beds: int = 1
+    # Half-life in seconds, branching fraction and energy window in keV.
+    tracer: tuple[float | None, float | None, tuple[float, float] | None] = (None, None, None)
     layout: SinogramLayout | None = None  # of the inputs
     grid: Grid
     patient_position: str | None
@@ -190,7 +194,13 @@ class Maps:
         if name != "estimate" and self.replicates < 2:
             raise InputError(f"The run '{self.record.label}' has fewer than two replicates so far. Resume it first")
         units = "arbitrary" if name in ("variance", "cv") else self.record.units
-        return Volume(getattr(self, name), self.record.grid, units, Exam(self.record.patient_position))
+        return Volume(
+            getattr(self, name),
+            self.record.grid,
+            units,
+            Exam(self.record.patient_position),
+            corrections=tuple(self.record.corrections),
+        )
 
 
 class Run:

@@ -9,6 +9,7 @@ from petgui.model.scan import Scan
 from petgui.model.volume import Grid
 from petgui.study.bootstrap import bootstrap
 from petgui.study.bootstrap_settings import BootstrapSettings
+from petgui.study.correction_inputs import CorrectionInputs
 from petgui.study.folder import Study
 from petgui.study.originals import Kept
 from petgui.study.run import Role, Run
@@ -21,6 +22,7 @@ class Planned:
     settings: BootstrapSettings
     role: Role
     like: Grid | None = None
+    given: CorrectionInputs | None = None
 
     @property
     def label(self) -> str:
@@ -35,7 +37,16 @@ def run_all(study: Study | Path, planned: Sequence[Planned], overwrite: bool, wo
         with Workers(workers.progress.part(f"Run {number} of {len(planned)}"), workers.threads) as own:
             runs.append(
                 bootstrap(
-                    each.scans, study, each.label, each.settings, own, each.like, None, overwrite, each.role, shared
+                    each.scans,
+                    study,
+                    each.label,
+                    each.settings,
+                    own,
+                    each.like,
+                    each.given,
+                    overwrite,
+                    each.role,
+                    shared,
                 )
             )
     return runs

@@ -89,7 +89,7 @@ def test_sinograms(samples, expected, name):
 def test_siemens_sinogram_header(samples, expected):
     name = "interfile_siemens/mMR_sinogram.s.hdr"
     header = Header(Source(samples / name))
-    layout = sinogram._siemens_storage(header, read_scanner(header), False).layout
+    layout = sinogram._siemens_storage(header, read_scanner(header, None), False).layout
     assert [segment.planes for segment in layout.segments] == expected[name]["axial_sizes_by_ascending_segment"]
 
 

@@ -34,7 +34,7 @@ _KEYWORDS = """
     FrameReferenceTime ActualFrameDuration TriggerTime TemporalPositionIndex
     ImagePositionPatient ImageOrientationPatient PixelSpacing SliceThickness SpacingBetweenSlices
     Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated BitsStored PixelRepresentation
-    RescaleSlope RescaleIntercept RescaleType Units SUVType DecayCorrection CorrectedImage
+    RescaleSlope RescaleIntercept RescaleType KVP Units SUVType DecayCorrection CorrectedImage
     RadiopharmaceuticalInformationSequence DecayCorrected DecayCorrectionDateTime AttenuationCorrected
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """.split()  # noqa: SIM905

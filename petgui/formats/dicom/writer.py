@@ -93,7 +93,13 @@ def _shared(volume: Volume, grid: Grid, start: datetime) -> Dataset:
     dataset.StudyInstanceUID = subject.study_uid or uid.generate_uid(None)
     if volume.units == "HU":
         dataset.update(
-            _dataset(SOPClassUID=uid.CTImageStorage, Modality="CT", RescaleType="HU", KVP="", AcquisitionNumber="")
+            _dataset(
+                SOPClassUID=uid.CTImageStorage,
+                Modality="CT",
+                RescaleType="HU",
+                KVP=_decimal(volume.kvp),
+                AcquisitionNumber="",
+            )
         )
         dataset.PatientPosition = exam.patient_position or ""
     return dataset

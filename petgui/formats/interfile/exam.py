@@ -27,6 +27,11 @@ def read_exam(header: Header) -> Exam:
     orientation = header.word("patient orientation")
     position = _ORIENTATIONS.get(orientation, orientation.upper()) + _ROTATIONS.get(header.word("patient rotation"), "")
     position = next((each for each in (position, orientation.upper()) if each in PATIENT_POSITIONS), "")
+    low, high = (
+        _positive(header, *(f"energy window {end} level{unit}{one}" for unit in ("", " (keV)") for one in (" [1]", "")))
+        for end in ("lower", "upper")
+    )
+    resolution = _positive(header, "energy resolution")
     return Exam(
         patient_position=position or None,
         nuclide=header.text("isotope name", "radionuclide name [1]") or None,
@@ -35,6 +40,8 @@ def read_exam(header: Header) -> Exam:
         dose_bq=_positive(header, "tracer activity at time of injection (Bq)"),
         injection_time=_moment(header, "tracer injection"),
         scan_time=_moment(header, "study"),
+        energy_window_kev=(low, high) if low and high and low < 511 < high else None,
+        energy_resolution=resolution if resolution and resolution < 1 else None,
     )
 
 
@@ -57,6 +64,7 @@ def stir_exam_lines(exam: Exam) -> Lines:
         ("radionuclide halflife (sec)[1]", exam.half_life_s),
         ("radionuclide branching factor[1]", exam.branching_fraction),
         *_dose_lines(exam),
+        *_energy_lines(exam, "energy window {} level[1]"),
     ]
 
 
@@ -67,7 +75,15 @@ def siemens_exam_lines(exam: Exam) -> Lines:
         ("isotope gamma halflife (sec)", exam.half_life_s),
         ("isotope branching factor", exam.branching_fraction),
         *_dose_lines(exam),
+        *_energy_lines(exam, "%energy window {} level (keV) [1]"),
     ]
+
+
+def _energy_lines(exam: Exam, key: str) -> Lines:
+    if not exam.energy_window_kev:
+        return []
+    low, high = exam.energy_window_kev
+    return [("number of energy windows", 1), (key.format("lower"), low), (key.format("upper"), high)]
 
 
 def _dose_lines(exam: Exam) -> Lines:

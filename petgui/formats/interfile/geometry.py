@@ -27,7 +27,18 @@ _MEASURE_KEYS = [
 _LIST_KEYS = {"crystal_weights": "Crystal weights", "ring_weights": "Ring weights"}
 
 
-def read_scanner(header: Header) -> Scanner | None:
+def read_scanner(header: Header, chosen: Scanner | None) -> Scanner | None:
+    """The user's choice, or else the header's, at the header's bed position."""
+    scanner = chosen or _described(header)
+    if scanner and scanner.axial_origin_mm is None:
+        origin_mm = header.number("Axial origin (mm)")
+        if origin_mm is None:
+            origin_mm = header.number("start horizontal bed position (mm)") or None
+        return replace(scanner, axial_origin_mm=origin_mm)
+    return scanner
+
+
+def _described(header: Header) -> Scanner | None:
     """The header's own values, completed from the built-in scanner that it names. None if too few."""
     stated: dict[str, Any] = {field: header.integer(key) for field, key in _COUNT_KEYS.items() if header.text(key)}
     for field, key, factor in [("inner_radius_mm", "gantry crystal radius (cm)", 10), *_MEASURE_KEYS]:

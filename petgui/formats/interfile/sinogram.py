@@ -1,6 +1,7 @@
 """Sinograms: STIR's `.hs` and Siemens' `.s.hdr`."""
 
 from dataclasses import replace
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -25,6 +26,7 @@ from petgui.model.scanner import Scanner
 
 DELAYEDS_ENDING = "_delayeds.hs"
 
+_SINGLES_KEY = "%bucket singles rate [{}]"
 _ARC_CORRECTIONS = ("arccorrection", "arccorrected", "radialarc-correction")
 
 
@@ -59,7 +61,7 @@ def _read_alone(header: Header, scanner: Scanner | None) -> Scan:
     applied = [item for item in header.items("applied corrections") if plain(item) != "none"]
     corrections = tuple(item for item in applied if plain(item) not in _ARC_CORRECTIONS)
     read_storage = _siemens_storage if header.is_siemens else _stir_storage
-    storage = read_storage(header, scanner or read_scanner(header), len(corrections) < len(applied))
+    storage = read_storage(header, read_scanner(header, scanner), len(corrections) < len(applied))
 
     kinds = [header.word(f"scan data type description [{number}]") for number in (1, 2)]
     if kinds[0] not in ("", "prompts"):
@@ -70,6 +72,9 @@ def _read_alone(header: Header, scanner: Scanner | None) -> Scan:
         without_tof = replace(storage, layout=replace(storage.layout, tof_bins=1))
         delayeds, _ = _sinogram(header, without_tof, header.data_offset(2, default=end), ())
     bed = Bed(prompts, delayeds, read_frame(header))
+    texts = takewhile(bool, (header.text(_SINGLES_KEY.format(bucket)) for bucket in count(1)))
+    if rates := [header.number(_SINGLES_KEY.format(bucket)) for bucket, _ in enumerate(texts, 1)]:
+        bed = replace(bed, singles=lambda frame, progress: np.array(rates))
     return Scan((bed,), read_exam(header), header.source.name, (header.source.path, header.data_file().path))
 
 
@@ -147,6 +152,7 @@ def _write_one(scan: Scan, sinogram: Sinogram, path: Path, data_path: Path, prog
     layout, scanner = sinogram.layout, sinogram.layout.geometry
     applied = [*["arc correction"] * layout.arc_corrected, *sinogram.corrections]
     bin_cm = (layout.arc_bin_mm or scanner.central_bin_mm) / 10
+    singles = scan.bed.singles(None, progress.quiet()) if scan.bed.singles else None
     lines: Lines = [
         *stir_opening(data_path, scanner.name, stir_exam_lines(scan.exam), "Emission"),
         ("applied corrections", braces(applied or ["None"])),
@@ -170,6 +176,7 @@ def _write_one(scan: Scan, sinogram: Sinogram, path: Path, data_path: Path, prog
         ("effective central bin size (cm)", bin_cm if layout.arc_corrected else None),
         ("number of time frames", 1),
         *frame_lines(scan.bed.frame_s),
+        *((_SINGLES_KEY.format(n), float(rate)) for n, rate in enumerate([] if singles is None else singles, 1)),
         ("!END OF INTERFILE", ""),
     ]
     progress.start(f"Writing {path.name}", 1)

@@ -119,4 +119,6 @@ def read(header: Header, numbers: list[int], scanner: Scanner | None) -> Scan:
         None, [{_TRUES: "delayeds subtracted", _DELAYEDS: "delayeds only"}.get(block.integer("event_type", 0))]
     )
     bed = Bed(replace(prompts, corrections=tuple(corrections)), next(iter(delayeds), None), block.frame_s())
+    if (dead_time_factor := block.number("deadtime_correction", 1)) > 1 and not corrections:
+        bed = replace(bed, live_fraction=1 / dead_time_factor)
     return Scan((bed,), header.exam(), data.name, (data.path,))

@@ -1,22 +1,22 @@
 """Runs the stages of filtered backprojection. It is linear in the counts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui.compute.blas import serial_blas
+from petgui.compute.jit import kernel
 from petgui.compute.simd import aligned_zeros
 from petgui.compute.workers import Workers, even_parts
-from petgui.model.counts import Corrections, Counts
-from petgui.recon.binning import compress
+from petgui.model.counts import Counts
+from petgui.recon.backprojection import back_project
 from petgui.recon.chords import entries_per_view
-from petgui.recon.fbp.arc import ArcCorrection, even_layout
-from petgui.recon.fbp.backprojection import back_project
+from petgui.recon.corrections.terms import Corrections, with_attenuation
 from petgui.recon.fbp.stages import Stage, direct_stage, oblique_stage, spectrum_rows
 from petgui.recon.finishing import Finisher
 from petgui.recon.plan import VIEW_GROUPS, Effort, Plan, one_to_a_thread
-from petgui.recon.projector import padded_slices, slab_count
+from petgui.recon.precorrection import Precorrection, even_layout
+from petgui.recon.projector import Projector, padded_slices, slab_count
 
 # Enough for the matrix products to run at full speed, and few enough to stay in the cache.
 VIEWS_AT_ONCE = 16
@@ -27,31 +27,29 @@ class Fbp:
 
     def __init__(self, plan: Plan, corrections: Corrections, workers: Workers) -> None:
         self.plan, self.even = plan, even_layout(plan.layout, plan.field)
-        self.arc = ArcCorrection(plan.layout, self.even, corrections)
-        self.finisher = Finisher(plan.field, plan.filter_mm)
-        self.background: NDArray[np.float32] | None = None
-        with serial_blas():
-            self.stages = [direct_stage(plan, self.even, self.arc.is_live_plane)]
-            if len(plan.layout.segments) > 1:
-                self.stages.append(oblique_stage(plan, self.even, self.arc.is_live_plane, workers))
-            if corrections.additive is not None:  # its image is subtracted, instead of filling every bin with it
-                self.background = self._image(compress(plan.layout, corrections.additive), workers, VIEW_GROUPS)
+        efficiency = corrections.efficiency
+        if corrections.mu_per_mm:
+            efficiency = with_attenuation(corrections, Projector(plan.layout, plan.field, workers), workers)
+        self.precorrect = Precorrection(plan.layout, self.even, efficiency)
+        self.finisher, is_live_plane = Finisher(plan.field, plan.filter_mm), self.precorrect.plane_efficiency > 0
+        self.stages = [direct_stage(plan, self.even, is_live_plane)]
+        if len(plan.layout.segments) > 1:
+            self.stages.append(oblique_stage(plan, self.even, is_live_plane, workers))
 
     def _image(self, counts: Counts, workers: Workers, groups: int) -> NDArray[np.float32]:
-        image = np.empty((0, 0), np.float32)
+        image, values = np.empty((0, 0), np.float32), self.precorrect(counts, workers)
         for stage in self.stages:
             image, *others = workers.map(
-                lambda views, stage=stage, earlier=image: self._back_project(stage, counts, earlier, views, workers),  # type: ignore[misc]
+                lambda views, stage=stage, earlier=image: self._back_project(stage, values, earlier, views, workers),  # type: ignore[misc]
                 even_parts(self.even.views, groups),
             )
             for other in others:
                 image += other
             image[:, self.plan.field.z.count :] = 0
-        finished = self.finisher.volume(image[:, : self.plan.field.z.count])
-        return finished if self.background is None else finished - self.background
+        return self.finisher.volume(image[:, : self.plan.field.z.count])
 
     def _back_project(
-        self, stage: Stage, counts: Counts, earlier: NDArray[np.float32], views: slice, workers: Workers
+        self, stage: Stage, values: NDArray[np.float32], earlier: NDArray[np.float32], views: slice, workers: Workers
     ) -> NDArray[np.float32]:
         bins, slices, geometry = self.even.bins, padded_slices(self.plan.field), stage.geometry
         image = aligned_zeros(self.plan.field.pixels, slices)
@@ -59,7 +57,7 @@ class Fbp:
         for first in range(views.start, views.stop, VIEWS_AT_ONCE):
             workers.progress.check()
             rows = np.zeros((stage.bands[-1].rows.stop, min(VIEWS_AT_ONCE, views.stop - first), bins), np.float32)
-            self.arc.add(counts, first, stage.row_of_plane, rows)
+            _gather_rows(values[first : first + rows.shape[1]], stage.row_of_plane, rows)
             if stage.unmeasured:
                 projector, unmeasured = stage.unmeasured
                 for view in range(rows.shape[1]):
@@ -70,24 +68,32 @@ class Fbp:
             back_project(lines, first, geometry, columns, image)
         return image
 
-    def reconstruct(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
-        with serial_blas():
-            image = self._image(counts, workers, VIEW_GROUPS)
+    def reconstruct(self, counts: Counts, workers: Workers, earlier: Sequence[int] = ()) -> NDArray[np.float32]:
+        image = self._image(counts, workers, VIEW_GROUPS)
         workers.progress.advance()
-        return image
+        return image[..., None]
 
     def reconstruct_block(
         self, draw: Callable[[int], Counts], replicates: range, workers: Workers
     ) -> NDArray[np.float32]:
-        with serial_blas():
-            return one_to_a_thread(
-                lambda replicate: self._image(draw(replicate), workers.serial(), 1), self.plan, replicates, workers
-            )
+        return one_to_a_thread(
+            lambda replicate: self._image(draw(replicate), workers.serial(), 1), self.plan, replicates, workers
+        )
+
+
+@kernel
+def _gather_rows(values: NDArray[np.float32], row_of_plane: NDArray[np.int64], rows: NDArray[np.float32]) -> None:
+    """From (view, plane, bin) into (row, view, bin). Planes whose row is negative are passed over."""
+    for plane, row in enumerate(row_of_plane):
+        for view in range(len(values) if row >= 0 else 0):
+            source, target = values[view, plane], rows[row, view]
+            for radial in range(len(source)):
+                target[radial] = source[radial]
 
 
 def effort(plan: Plan, occupancy: float) -> Effort:
     layout, even, slices = plan.layout, even_layout(plan.layout, plan.field), padded_slices(plan.field)
-    image_bytes, occupied = 4 * plan.field.pixels * slices, layout.size * occupancy
+    image_bytes, occupied = 4 * plan.field.pixels * slices, layout.size * occupancy + even.size / 2
     back_s = 2.5e-11 * image_bytes * layout.views
     if len(layout.segments) == 1:
         replicate_s = back_s + 3e-11 * even.size * (even.bins + slices) + 6e-9 * occupied

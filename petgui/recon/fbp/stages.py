@@ -19,10 +19,9 @@ from numpy.typing import NDArray
 from petgui.compute.workers import Workers
 from petgui.model.errors import InputError
 from petgui.model.layout import Segment, SinogramLayout
+from petgui.recon.backprojection import Geometry, geometry
 from petgui.recon.chords import half_chords_mm
 from petgui.recon.fbp import filters
-from petgui.recon.fbp.arc import bridged
-from petgui.recon.fbp.backprojection import Geometry, geometry
 from petgui.recon.plan import Plan
 from petgui.recon.projector import Projector, padded_slices, slab_shifts
 
@@ -53,6 +52,17 @@ class Stage:
     unmeasured: tuple[Projector, NDArray[np.int64]] | None = None  # what projects them, and their rows
 
 
+def _bridged(matrix: NDArray[np.float64], is_live: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """`x @ _bridged(matrix)` is `x @ matrix` after dead entries of x are interpolated from their live neighbours."""
+    live, dead = np.flatnonzero(is_live), np.flatnonzero(~is_live)
+    result = matrix * is_live[:, None]
+    if len(live) and len(dead):
+        place = np.interp(dead, live, np.arange(len(live)))
+        np.add.at(result, live[np.floor(place).astype(int)], (1 - place % 1)[:, None] * matrix[dead])
+        np.add.at(result, live[np.ceil(place).astype(int)], (place % 1)[:, None] * matrix[dead])
+    return result
+
+
 def direct_stage(plan: Plan, even: SinogramLayout, is_live_plane: NDArray[np.bool_]) -> Stage:
     layout, slices = plan.layout, plan.field.z.count
     is_lone = len(layout.segments) == 1
@@ -63,7 +73,7 @@ def direct_stage(plan: Plan, even: SinogramLayout, is_live_plane: NDArray[np.boo
         raise InputError("filtered backprojection needs direct planes, and these data have none")
     members = (planes if is_lone else layout.plane_slices[planes])[:, None] == np.arange(slices)
     means = members / np.maximum(members.sum(axis=0), 1)
-    to_slices = means @ bridged(np.eye(slices, padded_slices(plan.field)), members.any(axis=0))
+    to_slices = means @ _bridged(np.eye(slices, padded_slices(plan.field)), members.any(axis=0))
     row_of_plane = np.full(layout.planes, -1)
     row_of_plane[planes] = np.arange(len(planes))
     band = Band(slice(0, len(planes)), None, filters.ramp(plan, even), to_slices.astype(np.float32))

@@ -1,0 +1,173 @@
+"""A bed's corrections beside its data: the mu-map under the activity, and profiles."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QPainter
+
+from petgui.figures import panel
+from petgui.figures.export import save_panel
+from petgui.figures.layers import ATTENUATION, image_layer
+from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.panel import Panel
+from petgui.figures.settings import ExportSettings
+from petgui.figures.style import INK, run_colour
+from petgui.figures.table_text import Table
+from petgui.recon.corrections.terms import quotient
+from petgui.study.review import BedReview
+from petgui.study.view import View
+
+FIGURE_FILES = "overlay.png", "profiles.png", "profiles.csv"
+Curve = tuple[str, str, NDArray[np.float32]]  # name, colour and values
+
+
+def overlay(bed: BedReview) -> MapsContent:
+    label = "Emission without attenuation correction" + ", on the attenuation map" * bool(bed.mu)
+    layer = image_layer("emission", label, bed.emission)
+    under = replace(image_layer("mu", "", bed.mu), units=ATTENUATION) if bed.mu else None
+    centre = [
+        np.average(index, weights=bed.emission.values + 1e-30)
+        for index in np.indices(bed.emission.values.shape, sparse=False)
+    ]
+    view = View(cursor_mm=bed.emission.grid.position_mm(np.rint(centre).tolist()))
+    return MapsContent((layer,), view, underlay=under)
+
+
+@dataclass(frozen=True, eq=False)
+class ProfilesContent:
+    bed: BedReview | None
+    plane: int | None = None  # None sums them all
+    view: int | None = None
+    empty_message: str = ""
+
+    def _part(self, values: NDArray[np.float32], axis: int) -> NDArray[np.float32]:
+        """Along the bins (axis 2) or the slices (axis 0)."""
+        values = values if self.view is None else values[:, self.view : self.view + 1]
+        values = values if self.plane is None or axis == 0 else values[self.plane : self.plane + 1]
+        return np.asarray(values.sum(axis=(1, 2 - axis)))
+
+    def counts(self, axis: int) -> list[Curve]:
+        assert self.bed
+        sums = {name: self._part(values, axis) for name, values in self.bed.sinograms.items()}
+        curves = [("Prompts", INK, sums["prompts"])]
+        if "delayeds" in sums:
+            curves.append(("Delayeds", run_colour(5), sums["delayeds"]))
+        if "randoms" in sums:
+            curves.append(("Randoms", run_colour(0), sums["randoms"]))
+        if "scatter" in sums:
+            name = "Randoms + scatter" if "randoms" in sums else "Scatter"
+            curves.append((name, run_colour(1), sums["scatter"] + sums.get("randoms", 0)))
+        return curves
+
+    def factors(self) -> list[Curve]:
+        """Each over its highest, but for the share that survives."""
+        assert self.bed
+        sinograms = self.bed.sinograms
+        efficiency = self._part(sinograms["efficiency"], 2)
+        trues = self._part(sinograms["prompts"] - sinograms.get("randoms", 0) - sinograms.get("scatter", 0), 2)
+        curves = [("Normalised trues", INK, quotient(trues, efficiency)), ("Efficiency", run_colour(2), efficiency)]
+        curves = [(name, colour, values / max(values.max(), np.float32(1e-30))) for name, colour, values in curves]
+        if "survival" in sinograms:
+            survival = sinograms["survival"]
+            curves.append(
+                ("Transmission", run_colour(3), self._part(survival, 2) / self._part(np.ones_like(survival), 2))
+            )
+        return curves
+
+    def plots(self) -> list[tuple[str, NDArray[np.float64], list[Curve]]]:
+        """Each with its name and its positions."""
+        if not self.bed:
+            return []
+        across_mm, slices = self.bed.layout.bin_offsets_mm(), np.arange(1.0, self.bed.layout.planes + 1)
+        return [
+            ("across_mm", across_mm, self.counts(2)),
+            ("across_mm", across_mm, self.factors()),
+            ("slice", slices, self.counts(0)),
+        ]
+
+    def caption(self) -> str:
+        assert self.bed
+        layout = self.bed.layout
+        step = 180 / layout.views
+        views = (
+            "all views" if self.view is None else f"views from {self.view * step:.0f}° to {(self.view + 1) * step:.0f}°"
+        )
+        slices = "All slices" if self.plane is None else f"Slice {self.plane + 1} of {layout.planes}"
+        found = self.bed.fractions()
+        shares = [
+            f" {name} {found[key]:.0%} of {whole}."
+            for key, name, whole in [
+                ("randoms_fraction", "Randoms are", "the prompts"),
+                ("scatter_fraction", "Scatter is", "trues plus scatter"),
+            ]
+            if found[key] is not None
+        ]
+        return (
+            f"{slices} and {views}, summed.{''.join(shares)} Beside the body, the background should meet the prompts."
+        )
+
+
+class ProfilesPanel(Panel[ProfilesContent]):
+    def __init__(self) -> None:
+        super().__init__()
+        across = "Radial position (mm)"
+        titles = [(across, "Counts"), (across, "Relative"), ("Slice", "Counts")]
+        self._plots = [panel.plain_plot(self, *pair) for pair in titles]
+        self._shown: list[tuple[str, NDArray[np.float64], list[Curve]]] = []
+
+    def _keys(self) -> list[tuple[list[tuple[str, str]], QRectF]]:
+        third = self.width() / 3
+        return [
+            ([(name, colour) for name, colour, _ in curves], QRectF(number * third + 12, 2, third - 20, 0))
+            for number, (*_, curves) in enumerate(self._shown)
+        ]
+
+    def _caption_px(self) -> float:
+        assert self.content
+        return panel.paragraph_height(self.content.caption(), self.width() - 16) + 6 if self._shown else 0
+
+    def arrange(self) -> None:
+        assert self.content
+        self._shown, third = self.content.plots(), self.width() / 3
+        top = max((panel.key_height(key, place.width()) for key, place in self._keys()), default=0) + 8
+        for number, plot in enumerate(self._plots):
+            plot.setVisible(bool(self._shown))
+            plot.setGeometry(QRectF(number * third, top, third - 14, self.height() - top - self._caption_px()))
+        for plot, (_, positions, curves) in zip(self._plots, self._shown, strict=False):
+            for line, (_, colour, values) in zip(panel.curves(plot, len(curves)), curves, strict=True):
+                line.setData(positions, values, pen=pg.mkPen(colour, width=1.2))
+            highest = max(float(values.max()) for *_, values in curves)
+            plot.setRange(xRange=(positions[0], positions[-1]), yRange=(0, 1.06 * highest or 1), padding=0)
+
+    def paint(self, painter: QPainter, *_: Any) -> None:
+        if not (self.content and self._shown):
+            panel.draw_paragraph(painter, self.rect(), self.content.empty_message if self.content else "")
+            return
+        for key, place in self._keys():
+            panel.draw_key(painter, place, key)
+        height = self._caption_px()
+        panel.draw_paragraph(
+            painter, QRectF(8, self.height() - height, self.width() - 16, height), self.content.caption()
+        )
+
+    def table(self) -> Table:
+        rows: Table = [["curve", "axis", "position", "value"]]
+        for axis, positions, curves in self._shown:
+            for name, _, values in curves:
+                rows += [[name, axis, *pair] for pair in zip(positions.tolist(), values.tolist(), strict=True)]
+        return rows
+
+
+def figure_paths(folder: Path, beds: int) -> list[list[Path]]:
+    return [[folder / (f"bed-{n + 1:03d}-{name}" if beds > 1 else name) for name in FIGURE_FILES] for n in range(beds)]
+
+
+def write_figures(bed: BedReview, paths: list[Path]) -> None:
+    save_panel(MapsPanel, replace(overlay(bed), shows_cursor=False), paths[0], ExportSettings())
+    for path in paths[1:]:
+        save_panel(ProfilesPanel, ProfilesContent(bed), path, ExportSettings())

@@ -1,0 +1,103 @@
+"""From counts to line integrals on evenly spaced bins: background, efficiency, gaps and arc correction."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petgui.compute.jit import kernel
+from petgui.compute.workers import Workers
+from petgui.model.counts import Counts, Term
+from petgui.model.errors import InputError
+from petgui.model.layout import SinogramLayout
+from petgui.recon.binning import as_term, view_blocks
+from petgui.recon.corrections.terms import plane_means
+from petgui.recon.field import Field
+
+LEAST_BINS = 4
+
+
+def even_layout(layout: SinogramLayout, field: Field, bins_per_voxel: int = 1) -> SinogramLayout:
+    """Bins are no narrower than the mean raw bin. They reach a bin beyond the field."""
+    if layout.bins < LEAST_BINS:
+        raise InputError(f"this method needs at least {LEAST_BINS} bins in a view")
+    voxel_mm = min(field.x.step_mm, field.y.step_mm)
+    bin_mm = max(voxel_mm / bins_per_voxel, float(np.diff(layout.bin_offsets_mm()).mean()))
+    even = replace(layout, arc_corrected=True, arc_bin_mm=bin_mm, bins=2 * math.ceil(field.radius_mm / bin_mm) + 3)
+    # A raw view interleaves two angles, and is taken to lie half way between them.
+    turn_degrees = math.degrees(layout.chord_angles()[0].mean() - even.chord_angles()[0, 0])
+    scanner = layout.geometry
+    return replace(even, scanner=replace(scanner, view_offset_degrees=scanner.view_offset_degrees + turn_degrees))
+
+
+def _shares(layout: SinogramLayout, even: SinogramLayout) -> NDArray[np.float32]:
+    """(raw bin, even bin): how much of the second the first covers."""
+    centres_mm, half_mm = even.bin_offsets_mm(), (even.arc_bin_mm or 0) / 2
+    extended_mm = np.pad(layout.bin_offsets_mm(), 1, "reflect", reflect_type="odd")
+    edges_mm = (extended_mm[1:, None] + extended_mm[:-1, None]) / 2
+    overlap_mm = np.minimum(edges_mm[1:], centres_mm + half_mm) - np.maximum(edges_mm[:-1], centres_mm - half_mm)
+    return np.where(overlap_mm > 1e-6 * half_mm, overlap_mm / (2 * half_mm), 0).astype(np.float32)
+
+
+class Precorrection:
+    """It is linear, so the result can be negative."""
+
+    def __init__(self, layout: SinogramLayout, even: SinogramLayout, efficiency: Term) -> None:
+        self._even, self._efficiency, self._shares = even, efficiency, _shares(layout, even)
+        self.plane_efficiency = plane_means(efficiency, layout)
+
+    def __call__(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
+        """By (view, plane, even bin)."""
+        layout, measured = counts.layout, as_term(counts)
+        values = np.empty((layout.views, layout.planes, self._even.bins), np.float32)
+
+        def correct(views: slice) -> None:
+            net = measured(views)
+            if counts.background:
+                net -= counts.background(views)
+            _divide(
+                net.reshape(-1, layout.bins), np.ascontiguousarray(self._efficiency(views)).reshape(-1, layout.bins)
+            )
+            np.matmul(net.transpose(1, 0, 2), self._shares, out=values[views])
+
+        workers.map(correct, view_blocks(layout))
+        return values
+
+
+@kernel
+def _divide(rows: NDArray[np.float32], efficiency: NDArray[np.float32]) -> None:
+    """Bins without efficiency are interpolated from their live neighbours in the row."""
+    bins = rows.shape[1]
+    for row in range(len(rows)):
+        values, divisors, dead = rows[row], efficiency[row], 0
+        for radial in range(bins):
+            values[radial] = values[radial] / divisors[radial] if divisors[radial] > 0 else np.float32(0)
+            dead += not divisors[radial] > 0
+        if 0 < dead < bins:
+            last = -1
+            for radial in range(bins):
+                if divisors[radial] > 0:
+                    for between in range(last + 1, radial):
+                        share = (radial - between) / (radial - last)
+                        values[between] = values[radial] + (share * (values[last] - values[radial]) if last >= 0 else 0)
+                    last = radial
+            for beyond in range(last + 1, bins):
+                values[beyond] = values[last]
+
+
+@kernel
+def remove_negatives(view: NDArray[np.float32], first_planes: NDArray[np.int64]) -> None:
+    """`view` is (plane, bin). Zeroing negative values would raise the mean of sparse data by tens of percent.
+
+    So each is instead taken from the next positive ones along the axis, within its segment.
+    """
+    debts = np.empty(view.shape[1], np.float32)
+    for segment in range(len(first_planes) - 1):
+        first, last = first_planes[segment], first_planes[segment + 1] - 1
+        debts[:] = 0
+        for step in range(2 * (last - first) + 1):  # up, and then back with what is left
+            values = view[last - abs(last - first - step)]
+            for radial in range(len(debts)):
+                left = values[radial] + debts[radial]
+                values[radial], debts[radial] = max(left, np.float32(0)), min(left, np.float32(0))
