@@ -316,7 +316,7 @@ def corrections(
     paths = figure_paths(folder, len(scan.beds)) if folder else []
     check_outputs(list(chain(*paths)), scan.sources, overwrite)
     with Workers(progress or Progress(), threads) as workers:
-        found = review(scan, settings, inputs, workers, None, folder, overwrite)
+        found = review(scan, settings, inputs, workers, folder, overwrite)
     for bed, own in zip(found.beds, paths, strict=False):
         write_figures(bed, own)
     if found.problem:

@@ -12,8 +12,21 @@ from petgui.model.layout import SinogramLayout, segments_for_span
 from petgui.model.scan import Bed, Scan, Sinogram
 from petgui.model.scanner import Scanner
 from petgui.model.volume import Grid, Volume
+from petgui.recon.corrections.normalisation import geometric_efficiency
+from petgui.study.correction_inputs import CorrectionInputs
+from petgui.study.reconstruction import Preparation
 
 TOY = Scanner("toy", rings=9, crystals_per_ring=96, inner_radius_mm=60, interaction_depth_mm=2, ring_pitch_mm=4)
+BODY_SCANNER = """
+name = "body"
+rings = 18
+crystals_per_ring = 240
+inner_radius_mm = 300
+interaction_depth_mm = 7
+ring_pitch_mm = 8
+crystal_gap_period = 12
+usual = { bins = 111, span = 3, max_ring_difference = 13, voxel_mm = 6 }
+"""
 # In scanner coordinates: centre (x, y, z), s.d. and height.
 BLOBS = [((12.0, -7.0, 20.0), 4.0, 3.0), ((-9.0, 4.0, 11.0), 5.0, 1.0)]
 
@@ -82,8 +95,30 @@ def exact_sinogram(layout, shift_mm=0):
     return values.astype(np.float32)
 
 
-def scan_of(layout, values, position="HFS", name="toy scan", frame_s=(0.0, 10.0)):
+def scan_of(layout, values, position="HFS", name="toy scan", frame_s=(0.0, 1.0)):
     return Scan((Bed(Sinogram.from_array(layout, values), frame_s=frame_s),), Exam(position), name)
+
+
+def pair_sums(layout, crystals):
+    """In each bin, the sum of the products of its pairs of crystals, which are by (ring, crystal)."""
+    sums, (first, second) = np.zeros(layout.shape), layout.crystal_pairs()
+    for rings, plane in np.ndenumerate(layout.plane_of_rings()):
+        if plane >= 0:
+            sums[plane] += (
+                (crystals[rings[0], first] * crystals[rings[1], second]).reshape(layout.views, -1, layout.bins).sum(1)
+            )
+    return sums
+
+
+def given_terms(layout, factors, background):
+    """For counts that are `factors` times those of even crystals, plus a background."""
+    efficiency = factors * geometric_efficiency(layout)(slice(None))
+    inverses = np.divide(1, efficiency, out=np.zeros(layout.shape), where=efficiency > 0)
+    return CorrectionInputs(norm=scan_of(layout, inverses), scatter=scan_of(layout, background))
+
+
+def prepared_bed(scan, settings, workers, given=None, like=None):
+    return Preparation(scan, settings, like, given, workers).bed(0, workers, must_be_counts=True)
 
 
 def noisy_scans(count, layout=None, total=2e5, seed=0):

@@ -18,11 +18,14 @@ from petgui.figures.panel import Panel
 from petgui.figures.settings import ExportSettings
 from petgui.figures.style import INK, run_colour
 from petgui.figures.table_text import Table
+from petgui.model.region import Region
 from petgui.recon.corrections.terms import quotient
 from petgui.study.review import BedReview
 from petgui.study.view import View
 
 FIGURE_FILES = "overlay.png", "profiles.png", "profiles.csv"
+_BODY_MU_PER_CM = 0.05  # the outline
+_HEIGHTS, _UNITS = ("Counts", "Relative", "Counts"), [(10**6, " (millions)"), (1000, " (thousands)")]
 Curve = tuple[str, str, NDArray[np.float32]]  # name, colour and values
 
 
@@ -30,12 +33,16 @@ def overlay(bed: BedReview) -> MapsContent:
     label = "Emission without attenuation correction" + ", on the attenuation map" * bool(bed.mu)
     layer = image_layer("emission", label, bed.emission)
     under = replace(image_layer("mu", "", bed.mu), units=ATTENUATION) if bed.mu else None
+    values = bed.emission.values + 1e-30
     centre = [
-        np.average(index, weights=bed.emission.values + 1e-30)
-        for index in np.indices(bed.emission.values.shape, sparse=False)
+        np.average(np.arange(count), weights=values.sum(axis=tuple({0, 1, 2} - {axis})))
+        for axis, count in enumerate(values.shape)
     ]
     view = View(cursor_mm=bed.emission.grid.position_mm(np.rint(centre).tolist()))
-    return MapsContent((layer,), view, underlay=under)
+    if not (bed.mu and bed.mu.values.max() > _BODY_MU_PER_CM):
+        return MapsContent((layer,), view, underlay=under)
+    body = Region.above(100 * _BODY_MU_PER_CM / float(bed.mu.values.max()))
+    return MapsContent((layer,), view, region=body, reference=under, underlay=under)
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,8 +123,9 @@ class ProfilesPanel(Panel[ProfilesContent]):
     def __init__(self) -> None:
         super().__init__()
         across = "Radial position (mm)"
-        titles = [(across, "Counts"), (across, "Relative"), ("Slice", "Counts")]
-        self._plots = [panel.plain_plot(self, *pair) for pair in titles]
+        self._plots = [panel.plain_plot(self, *pair) for pair in zip((across, across, "Slice"), _HEIGHTS, strict=True)]
+        for plot in self._plots:
+            plot.getAxis("left").setWidth(50)
         self._shown: list[tuple[str, NDArray[np.float64], list[Curve]]] = []
 
     def _keys(self) -> list[tuple[list[tuple[str, str]], QRectF]]:
@@ -138,11 +146,13 @@ class ProfilesPanel(Panel[ProfilesContent]):
         for number, plot in enumerate(self._plots):
             plot.setVisible(bool(self._shown))
             plot.setGeometry(QRectF(number * third, top, third - 14, self.height() - top - self._caption_px()))
-        for plot, (_, positions, curves) in zip(self._plots, self._shown, strict=False):
-            for line, (_, colour, values) in zip(panel.curves(plot, len(curves)), curves, strict=True):
-                line.setData(positions, values, pen=pg.mkPen(colour, width=1.2))
+        for plot, title, (_, positions, curves) in zip(self._plots, _HEIGHTS, self._shown, strict=False):
             highest = max(float(values.max()) for *_, values in curves)
-            plot.setRange(xRange=(positions[0], positions[-1]), yRange=(0, 1.06 * highest or 1), padding=0)
+            unit, words = next(((n, words) for n, words in _UNITS if highest >= 3 * n), (1, ""))
+            panel.set_title(plot, "left", title + words)
+            for line, (_, colour, values) in zip(panel.curves(plot, len(curves)), curves, strict=True):
+                line.setData(positions, values / unit, pen=pg.mkPen(colour, width=1.2))
+            plot.setRange(xRange=(positions[0], positions[-1]), yRange=(0, 1.06 * highest / unit or 1), padding=0)
 
     def paint(self, painter: QPainter, *_: Any) -> None:
         if not (self.content and self._shown):

@@ -36,6 +36,7 @@ class Layer:
     source: Maps | None = None  # if it is a run
     kept_z_mm: tuple[float, float] | None = None  # if replicates were kept for only a slab
     space: str | None = None  # images that share it share their coordinates
+    lies_on: str | None = None  # the key of the CT with which it was corrected
     _projections: dict[str, NDArray[np.float32]] = field(default_factory=dict)
     _mask: list[Any] = field(default_factory=list)  # the last region, and its mask
 
@@ -113,7 +114,7 @@ def image_layer(key: str, label: str, volume: Volume, notes: Sequence[str] = ())
 
 
 def run_layer(run: Run) -> Layer:
-    found, record = run.maps(), run.record
+    found, record, mu = run.maps(), run.record, run.record.correction_inputs.get("mu")
     maps = {name: found.volume(name).values for name in MAPS if name == "estimate" or found.replicates > 1}
     if "cv" in maps:
         maps["cv"] = np.where(found.mean > CV_LEAST_MEAN * _top(found.mean), 100 * maps["cv"], np.float32("nan"))
@@ -137,6 +138,7 @@ def run_layer(run: Run) -> Layer:
         notes=record.notes,
         source=found,
         kept_z_mm=kept_z_mm,
+        lies_on=mu.sha256 if mu and not record.settings["mu_shift_mm"] else None,
     )
 
 
@@ -146,11 +148,16 @@ def of_one_group(layers: Sequence[Layer], view: View) -> tuple[Layer, ...]:
     return tuple(layer for layer in layers if not layer.source or layer.group == group)
 
 
+def _lies_on(layer: Layer, anatomy: Layer) -> bool:
+    is_placed = anatomy.grid.scanner_centre_z_mm is None  # STIR's images lie wherever the scanner's middle is
+    return (layer.lies_on == anatomy.key and is_placed) or bool(layer.space and layer.space == anatomy.space)
+
+
 def fused(layers: Sequence[Layer]) -> tuple[tuple[Layer, ...], Layer | None]:
     """The layers to draw, and the CT that is drawn under them in place of beside them, if they all lie on one."""
     others = tuple(layer for layer in layers if layer.units != HOUNSFIELD)
     anatomy = [layer for layer in layers if layer.units == HOUNSFIELD]
-    if len(anatomy) == 1 and others and all(layer.space and layer.space == anatomy[0].space for layer in others):
+    if len(anatomy) == 1 and others and all(_lies_on(layer, anatomy[0]) for layer in others):
         return others, anatomy[0]
     return (*others, *anatomy), None
 

@@ -121,7 +121,9 @@ class MapsContent:
             parts.append("SD ± is the replicate error only; the method's own error is often larger.")
         if self.underlay and self.underlay.units == ATTENUATION:
             parts.append(
-                "The attenuation map is grey, from {} to {} /cm.".format(*map(number, self.levels(ATTENUATION)))
+                "The attenuation map is grey, from {} to {} /cm, and its soft tissue is outlined.".format(
+                    *map(number, self.levels(ATTENUATION))
+                )
             )
         elif self.underlay or 0 < sum(layer.units == HOUNSFIELD for layer in self.layers) < len(self.layers):
             parts.append("The CT is shown from {} to {} HU.".format(*map(number, self.levels(HOUNSFIELD))))

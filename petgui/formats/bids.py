@@ -13,9 +13,10 @@ from petgui.formats.writing import write_text
 from petgui.model.errors import InputError
 from petgui.model.exam import UNKNOWN_DAY, Exam, known
 from petgui.model.progress import Progress
-from petgui.model.volume import Calibration, Series, Units
+from petgui.model.volume import Calibration, Series, Units, Volume
 
 _BQ = {"Bq": 1, "kBq": 1e3, "MBq": 1e6, "GBq": 1e9, "uCi": 37e3, "mCi": 37e6}
+_CORRECTIONS_KEY = "CorrectionsApplied"
 _OURS = {"ConversionSoftware": "petgui"}
 
 
@@ -43,6 +44,11 @@ class Sidecar:
 
     def text(self, key: str) -> str:
         return str(self._values.get(key) or "")
+
+    @property
+    def corrections(self) -> tuple[str, ...]:
+        listed = self._values.get(_CORRECTIONS_KEY)
+        return tuple(map(str, listed)) if isinstance(listed, list) else ()
 
     def _number(self, key: str) -> float | None:
         return self._values[key] if _is_number(self._values.get(key)) else None
@@ -81,17 +87,30 @@ class Sidecar:
         return []
 
 
+def _tracer(volume: Volume) -> dict[str, Any]:
+    """What SUV needs. Times count from the one at which the values hold, and no date is kept."""
+    exam, references = volume.exam, volume.calibration.references if volume.calibration else ()
+    entries: dict[str, Any] = {"TracerRadionuclide": exam.nuclide, "RadionuclideHalfLife": exam.half_life_s}
+    entries |= {"InjectedRadioactivity": exam.dose_bq, "InjectedRadioactivityUnits": "Bq" if exam.dose_bq else None}
+    if len(references) == 1:
+        entries |= {"TimeZero": f"{references[0]:%H:%M:%S}", "ImageDecayCorrected": True, "ImageDecayCorrectionTime": 0}
+        for key, moment in [("ScanStart", exam.scan_time), ("InjectionStart", exam.injection_time)]:
+            entries[key] = moment and (moment - references[0]).total_seconds()
+    return entries | {"BodyWeight": exam.weight_kg}
+
+
 def write_sidecar(series: Series, image: Path, progress: Progress) -> None:
-    """For frames, whose times NIfTI cannot hold. Another program's sidecar is never replaced."""
-    path = image.with_name(_name_for(image.name))
+    """For times and corrections, which NIfTI cannot hold. Another program's sidecar is never replaced."""
+    path, first = image.with_name(_name_for(image.name)), series.volumes[0]
     if path.exists() and not Source(path).start(64).startswith(json.dumps(_OURS, indent=1)[:-2].encode()):
         progress.note(f"{path.name} exists already and was left as it is. Programs will take it to describe the image.")
-    elif series.frames_s:
-        entries = {
-            "Units": series.volumes[0].stated_units,
-            "FrameTimesStart": [start for start, _ in series.frames_s],
-            "FrameDuration": [end - start for start, end in series.frames_s],
-        }
+    elif series.frames_s or first.corrections:
+        entries: dict[str, Any] = {"Units": first.stated_units, _CORRECTIONS_KEY: first.corrections or None}
+        if series.frames_s:
+            entries["FrameTimesStart"] = [start for start, _ in series.frames_s]
+            entries["FrameDuration"] = [end - start for start, end in series.frames_s]
+        entries |= _tracer(first) if first.units == "Bq/ml" else {}
+        entries = {key: value for key, value in entries.items() if value is not None}
         write_text(path, json.dumps(_OURS | entries, indent=1))
     elif path.exists() and not any(path.samefile(source) for source in series.sources if source.is_file()):
         path.unlink()  # it described the image that has just been replaced

@@ -80,7 +80,8 @@ def read(source: Source, settings: OpenSettings, progress: Progress) -> Volume |
             progress.advance(len(piece))
     exam, calibration = sidecar.exam_and_calibration(units)
     sources = source.path, data.path, *sidecar.sources
-    volumes = [Volume(each, grid, units, exam, sources, calibration) for each in values.reshape(-1, *grid.shape_zyx)]
+    frames, applied = values.reshape(-1, *grid.shape_zyx), sidecar.corrections
+    volumes = [Volume(each, grid, units, exam, sources, calibration, corrections=applied) for each in frames]
     return image_of_frames(volumes, sidecar.frames_s(len(volumes), progress))
 
 

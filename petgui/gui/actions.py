@@ -1,6 +1,7 @@
 """What the user can ask for. Each action asks its questions, then hands one API call to a worker."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from PySide6.QtWidgets import QInputDialog, QLineEdit, QMessageBox, QWidget
@@ -8,11 +9,13 @@ from PySide6.QtWidgets import QInputDialog, QLineEdit, QMessageBox, QWidget
 from petgui import __version__, api
 from petgui.compute.workers import Workers
 from petgui.figures.self_test import check_computing, check_drawing
+from petgui.formats.loading import find_all
 from petgui.formats.saving import WRITERS
-from petgui.gui import dialogs
+from petgui.gui import dialogs, file_dialogs
 from petgui.gui.comparing_actions import ComparingActions
+from petgui.gui.correcting_actions import CorrectingActions
 from petgui.gui.form import choice_box
-from petgui.gui.items import Found, ImageItem, ScanItem, scan_items
+from petgui.gui.items import Found, ImageItem, ScanItem, read_entries, scan_items
 from petgui.gui.opening_actions import OpeningActions
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, column, label
@@ -25,9 +28,10 @@ from petgui.simulation.phantoms import phantom_names
 from petgui.study.bootstrap import bootstrap, extend
 from petgui.study.example import example_study, run_example
 from petgui.study.folder import Study
-from petgui.study.images import store_image
-from petgui.study.reconstruction import reconstruct
+from petgui.study.images import image_hash, store_image
+from petgui.study.reconstruction import Preparation, reconstruct_each
 from petgui.study.run import MAPS, Run
+from petgui.study.simulating import MU_NAME, NORM_NAME
 
 REGION_KEY = "region:"  # and its name
 NOT_A_DEVICE = "petgui is research software. It is not a medical device."
@@ -41,6 +45,7 @@ class Actions:
     def __init__(self, session: Session, window: QWidget) -> None:
         self._session, self._window = session, window
         self.comparing = ComparingActions(session, window)
+        self.correcting = CorrectingActions(session, window)
         self.opening = OpeningActions(session, window)
 
     def open_example(self) -> None:
@@ -53,7 +58,7 @@ class Actions:
         session, study = self._session, self._session.ensure_study()
         if session.computing.jobs:
             session.failed.emit("A study cannot be moved while it is computing. Wait for the run, or cancel it.")
-        elif output := dialogs.ask_output(self._window, "Save the study as", study.name, {".petgui": "Study"}):
+        elif output := file_dialogs.ask_output(self._window, "Save the study as", study.name, {".petgui": "Study"}):
             session.close_study()
 
             def move(progress: Progress) -> tuple[Study, str]:
@@ -68,13 +73,22 @@ class Actions:
 
             session.reading.add("Moving the study", move, reopen)
 
-    def run(self, scans: Sequence[Scan], name: str, settings: api.BootstrapSettings, like: Grid | None) -> None:
+    def run(
+        self,
+        scans: Sequence[Scan],
+        name: str,
+        settings: api.BootstrapSettings,
+        like: Grid | None,
+        given: api.CorrectionInputs,
+    ) -> None:
         study = self._session.ensure_study()
-        self._session.compute(name, lambda workers: bootstrap(scans, study, name, settings, workers, like))
+        self._session.compute(name, lambda workers: bootstrap(scans, study, name, settings, workers, like, given))
         self._session.change_view(group=None)
         self._session.images_shown.emit()
 
-    def reconstruct(self, item: ScanItem, settings: api.ReconSettings, like: Grid | None) -> None:
+    def reconstruct(
+        self, item: ScanItem, settings: api.ReconSettings, like: Grid | None, given: api.CorrectionInputs
+    ) -> None:
         study, scan, name = (
             self._session.ensure_study(),
             item.scan,
@@ -83,12 +97,16 @@ class Actions:
         assert scan
 
         def work(workers: Workers) -> Found:
-            image = reconstruct(scan, settings, workers, like)
-            used = settings.model_dump(mode="json", include=set(api.ReconSettings.model_fields))
-            record = store_image(
-                study, image, label=name, settings=used, scan_sha256=item.record.sha256, notes=workers.progress.notes
-            )
-            return Found(images=[ImageItem.of(record, image)])
+            preparation, found = Preparation(scan, settings, like, given, workers), Found()
+            images, mu = reconstruct_each(preparation, workers), preparation.inputs.mu
+            used = preparation.settings.model_dump(mode="json", include=set(api.ReconSettings.model_fields))
+            shared = {"scan_sha256": item.record.sha256, "notes": workers.progress.notes}
+            shared |= {"lies_on": image_hash(mu)} if mu and not settings.mu_shift_mm else {}
+            for iteration, image in images.items():
+                label = f"{name}, iteration {iteration}" if len(images) > 1 else name
+                record = store_image(study, image, label=label, settings=used | {"iterations": iteration}, **shared)
+                found.images.append(ImageItem.of(record, image))
+            return found
 
         self._session.compute(name, work, self._session.add)
 
@@ -145,7 +163,7 @@ class Actions:
 
     def export_map(self, run: Run, name: str) -> None:
         study = self._session.ensure_study()
-        if output := dialogs.ask_output(
+        if output := file_dialogs.ask_output(
             self._window, f"Export: {MAPS[name]}", f"{run.label} {name}", _file_types(False)
         ):
             self._session.reading.add(
@@ -160,7 +178,9 @@ class Actions:
             self._window, "Save in another format", api.ConvertSettings, names, explanation=explanation
         )
         if settings and (
-            output := dialogs.ask_output(self._window, "Save as", "scan" if is_scan else "image", _file_types(is_scan))
+            output := file_dialogs.ask_output(
+                self._window, "Save as", "scan" if is_scan else "image", _file_types(is_scan)
+            )
         ):
             self._session.computing.add(
                 "Converting",
@@ -189,14 +209,18 @@ class Actions:
             images[key].image if key in images else key or None
             for key in (phantoms.currentData(), mu_maps.currentData())
         )
-        # A built-in phantom's scans are made again from their seed, but an image's must be kept as files.
+        # The rods need no corrections, and are made again from their seed. Other scans are kept as files.
         folders: Sequence[Path | None] = (
-            [None] if isinstance(phantom, str) else dialogs.ask_folder(self._window, "A folder for the scans")
+            [None] if phantom == "rods" else file_dialogs.ask_folder(self._window, "A folder for the scans")
         )
         for folder in folders:
 
             def work(progress: Progress, folder: Path | None = folder) -> Found:
-                return Found(scan_items(api.simulate(phantom, folder, settings, mu=mu, progress=progress), progress))  # type: ignore[arg-type]
+                scans = api.simulate(phantom, folder, settings, mu=mu, progress=progress)  # type: ignore[arg-type]
+                beside = find_all([folder / MU_NAME, folder / NORM_NAME], progress) if folder else []
+                return replace(
+                    read_entries(beside, api.OpenSettings(), {}, progress), scans=scan_items(scans, progress)
+                )
 
             self._session.computing.add("Simulating", work, self._session.add)
 

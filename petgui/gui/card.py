@@ -13,7 +13,7 @@ from petgui.figures.panel import Canvas, Content
 from petgui.figures.settings import ExportSettings
 from petgui.figures.table_text import as_csv
 from petgui.formats.writing import check_outputs
-from petgui.gui import dialogs
+from petgui.gui import dialogs, file_dialogs
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, configured, label, row
 from petgui.study import local
@@ -62,7 +62,9 @@ class Card(Box, Generic[Content]):
         settings = dialogs.ask_settings(
             self, "Save figure", ExportSettings, values=local.recall("export", {}), explanation=explanation
         )
-        if settings and (output := dialogs.ask_output(self, "Save figure", self._title, file_types(type(self.panel)))):
+        if settings and (
+            output := file_dialogs.ask_output(self, "Save figure", self._title, file_types(type(self.panel)))
+        ):
             local.remember("export", {}, lambda old: settings.model_dump())
             self._session.attempt(lambda: self.save(*output, settings))
 

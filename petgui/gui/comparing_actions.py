@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from PySide6.QtWidgets import QWidget
 
 from petgui import api
-from petgui.gui import dialogs
+from petgui.gui import dialogs, file_dialogs
 from petgui.gui.items import Found, scan_items
 from petgui.gui.session import Session
 from petgui.model.errors import SettingError
@@ -32,7 +32,9 @@ class ComparingActions:
             session.compute("The paper's study", lambda workers: reproduce(study, settings, False, workers))
             session.images_shown.emit()
 
-    def check_methods(self, scan: Scan, recon: api.ReconSettings, like: Grid | None, time_text: str) -> None:
+    def check_methods(
+        self, scan: Scan, recon: api.ReconSettings, like: Grid | None, given: api.CorrectionInputs, time_text: str
+    ) -> None:
         session = self.session
         explanation = (
             "A smooth fit of this scan is taken as the truth. petgui simulates a gold standard and each method at "
@@ -56,7 +58,7 @@ class ComparingActions:
         region = session.view.region_among(session.regions)
         session.compute(
             settings.name,
-            lambda workers: method_check.check_methods(scan, study, settings, region, like, False, workers),
+            lambda workers: method_check.check_methods(scan, study, settings, region, like, False, workers, given),
         )
         session.change_view(group=settings.name.strip())
         session.tests_shown.emit()
@@ -77,7 +79,7 @@ class ComparingActions:
         settings = dialogs.ask_settings(
             self.window, "Export replicates", api.ResampleSettings, names, None, explanation
         )
-        if settings and (folders := dialogs.ask_folder(self.window, "A folder for the replicates")):
+        if settings and (folders := file_dialogs.ask_folder(self.window, "A folder for the replicates")):
             self.session.computing.add(
                 "Exporting replicates", lambda progress: api.resample(scans, folders[0], settings, progress=progress)
             )

@@ -2,15 +2,17 @@
 
 import html
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
 
+from petgui.gui.file_dialogs import ask_files
 from petgui.gui.jobs import explain
 from petgui.gui.theme import configured, label
 from petgui.model.errors import InputError, SettingError
-from petgui.model.settings import Settings, as_text, choices_of
+from petgui.model.settings import Settings, as_text, choices_of, words_of
 
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
@@ -32,6 +34,29 @@ def show_choices(box: QComboBox, titles: Mapping[str, str], chosen: str | None) 
             box.addItem(title, key)
     if box.currentData() != chosen:
         box.setCurrentIndex(max(box.findData(chosen), 0))
+
+
+class SourceBox(QComboBox):
+    """A few words, or a file of the user's choice."""
+
+    def __init__(self, words: Mapping[str, str], tip: str) -> None:
+        super().__init__(minimumContentsLength=9)
+        self.setToolTip(tip)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        for key, title in {"": "Automatic", **words}.items():
+            self.addItem(title, key)
+        self.addItem("Choose a file…", "")
+        self._first_file = self.count() - 1
+        self.activated.connect(self._ask_for_file)
+
+    def _ask_for_file(self, index: int) -> None:
+        if index == self.count() - 1:
+            self.choose(next(map(str, ask_files(self, self.accessibleName())), ""))
+
+    def choose(self, word_or_path: str) -> None:
+        if self.findData(word_or_path) < 0:
+            self.insertItem(self._first_file, Path(word_or_path).name, word_or_path)
+        self.setCurrentIndex(self.findData(word_or_path))
 
 
 def add_field(layout: QFormLayout, title: str, field: QWidget) -> QWidget:
@@ -69,7 +94,10 @@ class Fields(QWidget):
                 tick.toggled.connect(self.changed)
                 self.rows.addRow(tick)
                 continue
-            if choices := choices_of(field):
+            if (words := words_of(field)) is not None:
+                source = self.inputs[name] = SourceBox(words, tip)
+                source.currentIndexChanged.connect(self.changed)
+            elif choices := choices_of(field):
                 box = self.inputs[name] = choice_box(
                     {"": "Automatic"} | choices if field.default is None else choices, tip
                 )
@@ -113,7 +141,9 @@ class Form(Generic[AnySettings]):
     def fill(self, **values: Any) -> None:
         for name, value in values.items():
             widget = self.inputs[name]
-            if isinstance(widget, QComboBox):
+            if isinstance(widget, SourceBox):
+                widget.choose(str(value or ""))
+            elif isinstance(widget, QComboBox):
                 widget.setCurrentIndex(max(widget.findData(value), 0))
             elif isinstance(widget, QCheckBox):
                 widget.setChecked(value)
@@ -130,7 +160,9 @@ class Form(Generic[AnySettings]):
                 widget.setPlaceholderText(unknown if value is None else as_text(value))
             elif isinstance(widget, QComboBox) and not widget.currentData():
                 nothing = "Automatic" if unknown == "auto" else unknown.capitalize()
-                widget.setItemText(0, nothing if value is None else f"Auto: {choices_of(field)[value]}")
+                widget.setItemText(
+                    0, nothing if value is None else f"Auto: {(words_of(field) or choices_of(field)).get(value, value)}"
+                )
 
     def mark(self, error: InputError | None) -> str:
         """Marks the field at fault, and returns what to tell the user."""

@@ -70,7 +70,7 @@ class ImageFacts(QWidget):
         items = [
             (item, item.image.volumes[0])
             for item in self._session.ticked_images()
-            if item.image and not item.record.label
+            if item.image and (not item.record.label or item.image.volumes[0].units == "Bq/ml")
         ]
         people = dict.fromkeys(filter(None, (volume.subject.describe() for _, volume in items if volume.subject)))
         self._item = item = next((item for item, volume in reversed(items) if volume.units not in ("HU", "1/cm")), None)

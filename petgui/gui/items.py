@@ -7,6 +7,7 @@ from pathlib import Path
 from petgui.analysis.suv import as_suv, suv_factor
 from petgui.compute.workers import Workers
 from petgui.figures.layers import Layer, image_layer, run_layer
+from petgui.formats.beds import joined
 from petgui.formats.entry import Entry
 from petgui.formats.loading import chosen, find_data, read_data
 from petgui.formats.opening import NeedsGeometry, OpenSettings, SuvSettings
@@ -15,6 +16,7 @@ from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.scan import Scan
 from petgui.model.volume import Grid, Series, Volume
+from petgui.study.correction_inputs import CorrectionInputs, record_corrections
 from petgui.study.folder import Study
 from petgui.study.images import ImageRecord, refer_to_image, reopen_image
 from petgui.study.inputs import Finder, as_scan, record_inputs
@@ -50,10 +52,10 @@ class ImageItem:
         layer = image_layer(record.sha256, "", shown, record.notes)
         caption = f"frame {frame + 1} of {len(image.volumes)}" * isinstance(image, Series)
         problem = "" if "" in problems else "; ".join(problems.values())
-        return cls(record, image, replace(layer, caption=caption), problem, frame)
+        return cls(record, image, replace(layer, caption=caption, lies_on=record.lies_on), problem, frame)
 
     def numbered(self, number: int) -> "ImageItem":
-        kind = "CT" if self.layer and self.layer.units == "HU" else "Image"
+        kind = {"HU": "CT", "1/cm": "Mu-map"}.get(self.layer.units if self.layer else "", "Image")
         return replace(self, layer=self.layer and replace(self.layer, label=self.record.label or f"{kind} {number}"))
 
     @property
@@ -77,6 +79,7 @@ class Found:
     images: list[ImageItem] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    normalisation: tuple[InputRecord, Normalisation] | None = None
     unplaced: list[tuple[Entry, NeedsGeometry | None]] = field(default_factory=list)  # None for a scan that opened
 
 
@@ -103,11 +106,13 @@ def read_entries(
                 scans.append(data)
                 found.unplaced.extend([(entry, None)] * (data.layout.scanner is None))
             elif isinstance(data, Normalisation):
-                progress.note(f"{entry.name} is a normalisation. It is sound, but reconstructions do not apply it.")
+                found = replace(
+                    found, normalisation=(record_corrections(CorrectionInputs(norm=data), progress)["norm"], data)
+                )
             else:
                 record = refer_to_image(data)
                 found.images.append(ImageItem.of(known.get(record.sha256, record), data))
-    return replace(found, scans=scan_items(scans, progress), notes=progress.notes)
+    return replace(found, scans=scan_items(joined(scans), progress), notes=progress.notes)
 
 
 def entry_of(scan: Scan) -> Entry:
@@ -138,7 +143,17 @@ def reopen_listed(study: Study, progress: Progress) -> Found:
             images.append(ImageItem.of(record, reopen_image(study, record, progress)))
         except InputError as error:
             images.append(ImageItem(record, None, problem=f"{error}."))
-    return Found(reopen_scans(map(InputRecord.model_validate, study.get("scans", []))), images)
+    found = Found(reopen_scans(map(InputRecord.model_validate, study.get("scans", []))), images)
+    if stored := study.get("normalisation", None):
+        try:
+            norm = Finder(progress).open(InputRecord(**stored))
+        except InputError as error:
+            found.problems.append(f"The study's normalisation will not be applied. {error}.")
+        else:
+            return replace(
+                found, normalisation=(InputRecord(**stored), norm) if isinstance(norm, Normalisation) else None
+            )
+    return found
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 
 from petgui.model.errors import Cancelled, InputError, SettingError
 from petgui.model.progress import Progress
+from petgui.recon.corrections.settings import CorrectionSettings
 from petgui.study import local
 from petgui.study.warmup import ensure_compiled
 
@@ -24,7 +25,8 @@ LOG_NAME = "petgui.log"
 
 def explain(error: BaseException) -> str:
     if isinstance(error, SettingError):
-        return f"{error.setting.replace('_', ' ').capitalize()}: {error.cause}."
+        field = CorrectionSettings.model_fields.get(error.setting)
+        return f"{field.title if field else error.setting.replace('_', ' ').capitalize()}: {error.cause}."
     if isinstance(error, InputError):
         return re.sub(r" \(--[^)]*\)|\. Its hits suggest .*", "", str(error)) + "."
     if isinstance(error, MemoryError):
@@ -69,7 +71,7 @@ class JobQueue(QObject):
 
     def add(
         self, title: str, work: Callable[[Progress], Any], on_done: Callable[[Any], object] = lambda result: None
-    ) -> None:
+    ) -> Job:
         job = Job(title, on_done)
 
         def run() -> Any:
@@ -80,6 +82,7 @@ class JobQueue(QObject):
         self.jobs.append(job)
         self._thread.submit(run).add_done_callback(lambda future: self._ended.emit(job, future))
         self.changed.emit()
+        return job
 
     def _finish(self, job: Job, future: Future[Any]) -> None:
         if job not in self.jobs:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 from petgui import api
 from petgui.formats.entry import Entry
 from petgui.formats.opening import ArraySettings, NeedsGeometry, OpenSettings, SuvSettings
-from petgui.gui import dialogs
+from petgui.gui import dialogs, file_dialogs
 from petgui.gui.items import Found, ImageItem, entry_of
 from petgui.gui.scanner_dialog import ScannerDialog
 from petgui.gui.series_dialog import SeriesDialog
@@ -29,10 +29,10 @@ class OpeningActions:
         session.geometry_needed.connect(self._ask_geometry)
 
     def open_files(self) -> None:
-        self._session.open_paths(dialogs.ask_files(self._window, "Open scans or images"))
+        self._session.open_paths(file_dialogs.ask_files(self._window, "Open scans or images"))
 
     def open_folder(self) -> None:
-        self._session.open_paths(dialogs.ask_folder(self._window, "Open a study, or a folder of scans or DICOM"))
+        self._session.open_paths(file_dialogs.ask_folder(self._window, "Open a study, or a folder of scans or DICOM"))
 
     def _ask_which(self, entries: list[Entry]) -> None:
         SeriesDialog(self._window, entries, self._session.open_entries, self.import_replicates).open()
@@ -84,7 +84,7 @@ class OpeningActions:
         )
 
     def ask_for_replicates(self) -> None:
-        if paths := dialogs.ask_files(self._window, "Replicate images: one file of frames, or many files"):
+        if paths := file_dialogs.ask_files(self._window, "Replicate images: one file of frames, or many files"):
             self.import_replicates(paths)
 
     def import_replicates(self, images: Sequence[Entry | Path | Series]) -> None:

@@ -26,6 +26,7 @@ class _SinogramCanvas(Canvas[RawContent]):
 
 def _facts(scan: Scan, overview: Overview | None) -> str:
     facts = [scan.layout.describe().replace(" x ", " × ")]
+    facts += [f"Bed {(len(scan.beds) + 1) // 2} of {len(scan.beds)} is shown"] * (len(scan.beds) > 1)
     if overview:
         facts.append(f"{overview.plane_counts.sum():,.0f} {'in all' if overview.problem else 'prompts'}")
         facts += [f"{overview.rate.delayeds.sum():,.0f} delayeds"] if overview.rate else []

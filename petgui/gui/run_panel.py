@@ -13,15 +13,20 @@ from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, configured, label
 from petgui.model.errors import InputError, SettingError
 from petgui.model.scan import Scan
-from petgui.model.volume import Grid
+from petgui.model.volume import Grid, Volume
+from petgui.recon.corrections.settings import FILE
+from petgui.recon.methods import METHODS
 from petgui.recon.settings import idle_settings
 from petgui.study import method_check
 from petgui.study.bootstrap_settings import BootstrapSettings
+from petgui.study.correcting import corrected_for
+from petgui.study.correction_inputs import CorrectionInputs
 from petgui.study.folder import unused_name
 from petgui.study.overview import Forecast, forecast
 from petgui.study.resampling_settings import usual_label
 
-_MAIN = ["resample", "replicates", "method", "iterations", "subsets", "window", "cutoff", "filter_mm"]
+_MAIN = ["resample", "replicates", "method", "iterations", "subsets", "window", "cutoff", "filter_mm", "psf"]
+_CORRECTIONS = ["mu", "norm", "randoms", "scatter", "kvp", "mu_shift_mm", "calibration", "norm_is_efficiency"]
 _TYPING_PAUSE_MS = 120
 
 
@@ -40,10 +45,9 @@ class RunPanel(Box):
         super().__init__("side")
         self._session, self._actions = session, actions
         self.forecast: Forecast | None = None
-        self.form = Form(
-            BootstrapSettings, _MAIN, [name for name in BootstrapSettings.model_fields if name not in _MAIN]
-        )
-        main, self._more = self.form.groups
+        more = [name for name in BootstrapSettings.model_fields if name not in _MAIN + _CORRECTIONS]
+        self.form = Form(BootstrapSettings, _MAIN, more, *([name] for name in _CORRECTIONS))
+        main, self._more, *self.correction_fields = self.form.groups  # the last are shown in their own tab
         self.name = configured(QLineEdit(), toolTip="The name of the run in the study and in figures")
         self.scanner_button = button(
             "Choose the scanner…", self._choose_scanner, tip="Replace the geometry of the ticked scans"
@@ -96,8 +100,7 @@ class RunPanel(Box):
         self._soon = QTimer(self, interval=_TYPING_PAUSE_MS, singleShot=True)
         self._soon.timeout.connect(self.follow)
         for signal in (
-            main.changed,
-            self._more.changed,
+            *(group.changed for group in self.form.groups),
             self.name.textChanged,
             self.like.activated,
             session.overview_changed,
@@ -116,7 +119,7 @@ class RunPanel(Box):
         self._more_button.setText("Fewer settings" if is_shown else "More settings")
 
     def _choose_scanner(self) -> None:
-        self._session.attempt(lambda: self._actions.opening.choose_scanner(self._scans()))
+        self._session.attempt(lambda: self._actions.opening.choose_scanner(self.scans()))
 
     def _move_slab(self, first: int) -> None:
         if self.forecast and first != self.forecast.planes.start:
@@ -130,11 +133,22 @@ class RunPanel(Box):
     def _like(self) -> Grid | None:
         return self._grids().get(self.like.currentData(), (None, None))[1]
 
-    def _scans(self) -> list[Scan]:
+    def scans(self) -> list[Scan]:
         items = self._session.chosen_items()
         if problem := next((item.problem for item in items if item.scan is None), None):
             raise InputError(problem.removesuffix("."))
         return [item.scan for item in items if item.scan]
+
+    def given(self) -> CorrectionInputs:
+        """What is open, and so is used unless the form says otherwise."""
+        mu, norm = self._session.attenuation(), self._session.normalisation
+        return CorrectionInputs(mu.image if mu and isinstance(mu.image, Volume) else None, norm[1] if norm else None)
+
+    def settings(self) -> BootstrapSettings:
+        settings, given = self.form.settings(), vars(self.given())
+        return settings.model_copy(
+            update={name: FILE for name in ("mu", "norm") if given[name] and not getattr(settings, name)}
+        )
 
     def _unused_name(self, name: str) -> str:
         labels = [layer.run.label for layer in self._session.runs if layer.run]
@@ -143,17 +157,19 @@ class RunPanel(Box):
     def follow(self) -> None:
         grids = {"": "As set above"} | {key: f"Like {name}" for key, (name, _) in self._grids().items()}
         show_choices(self.like, grids, self.like.currentData())
-        self.form.groups[0].hide_only(idle_settings(cast(QComboBox, self.form.inputs["method"]).currentData()))
+        method = cast(QComboBox, self.form.inputs["method"]).currentData()
+        for group in self.form.groups[:2]:
+            group.hide_only(idle_settings(method) + ("psf", "psf_file") * (not METHODS[method].takes_psf))
         items, self.forecast, error, waiting = self._session.chosen_items(), None, None, ""
         overview, notes = self._session.overview_of(items[0]) if items else (None, [])
         try:
-            settings = self.form.settings()
+            settings = self.settings()
             if not items:
                 waiting = (
                     "Tick a scan on the left." if self._session.scans else "Open list-mode data or a sinogram first."
                 )
             elif overview:
-                self.forecast = forecast(self._scans(), overview, settings, self._like(), thread_count(None))
+                self.forecast = forecast(self.scans(), overview, settings, self._like(), thread_count(None))
                 if overview.problem:
                     raise InputError(f"{items[0].label} {overview.problem}")
                 if (name := self.name.text().strip()) and self._unused_name(name) != name:
@@ -190,14 +206,18 @@ class RunPanel(Box):
             "voxel_mm": grid.spacing_mm_zyx[2],
             "keep_slices": (planes.start + 1, planes.stop),
         }
-        self.form.show_defaults(
-            found.settings.model_dump() | defaults | {"frame": "whole scan", "pieces": found.settings.pieces or "uncut"}
-        )
+        mu, norm = self._session.attenuation(), self._session.normalisation
+        words: dict[str, object] = {"frame": "whole scan", "pieces": found.settings.pieces or "uncut"}
+        words |= {"keep_iterations": "none", "mu_shift_mm": "0, 0, 0", "psf_file": "from the crystals"}
+        words |= {"mu": mu.layer.label, "kvp": mu.image and mu.image.volumes[0].kvp} if mu and mu.layer else {}
+        words |= {"norm": norm[1].sources[0].name, "calibration": norm[1].calibration_factor} if norm else {}
+        self.form.show_defaults(found.settings.model_dump() | defaults | words)
         self.name.setPlaceholderText(self._unused_name(usual_label(found.settings, scans)))
         self.cost.setText(f"About {duration_text(found.cost.seconds)}")
         lines = [
             f"{_size_text(found.cost.memory_bytes)} of memory, {_size_text(found.cost.disk_bytes)} of disk",
-            f"{' × '.join(map(str, grid.shape_zyx[::-1]))} voxels, not corrected for attenuation, scatter or randoms",
+            f"{' × '.join(map(str, grid.shape_zyx[::-1]))} voxels",
+            f"Corrected for {', '.join(names)}" if (names := corrected_for(found.settings)) else "Not corrected",
         ]
         if len(planes) < grid.shape_zyx[0]:
             lines.append(f"PDF and covariance for slices {planes.start + 1} to {planes.stop} of {grid.shape_zyx[0]}:")
@@ -211,10 +231,11 @@ class RunPanel(Box):
         self.follow()
         if self.run_button.isEnabled():
             self._actions.run(
-                self._scans(),
+                self.scans(),
                 self.name.text().strip() or self.name.placeholderText(),
-                self.form.settings(),
+                self.settings(),
                 self._like(),
+                self.given(),
             )
             self.name.clear()
             self.follow()
@@ -222,7 +243,7 @@ class RunPanel(Box):
     def reconstruct(self) -> None:
         self.follow()
         if self.forecast:
-            self._actions.reconstruct(self._session.chosen_items()[0], self.form.settings(), self._like())
+            self._actions.reconstruct(self._session.chosen_items()[0], self.settings(), self._like(), self.given())
 
     def check_methods(self) -> None:
         self.follow()
@@ -230,13 +251,13 @@ class RunPanel(Box):
             replicates = method_check.RUNS * method_check.CheckSettings().replicates
             seconds = self.forecast.cost.seconds * max(replicates / (self.forecast.settings.replicates or 1), 1)
             self._actions.comparing.check_methods(
-                self._scans()[0], self.form.settings(), self._like(), duration_text(seconds)
+                self.scans()[0], self.settings(), self._like(), self.given(), duration_text(seconds)
             )
         else:
             self._session.failed.emit("A check needs a scan that can be resampled. Open one, and tick it on the left.")
 
     def export_replicates(self) -> None:
         if self._session.chosen_items():
-            self._session.attempt(lambda: self._actions.comparing.export_replicates(self._scans()))
+            self._session.attempt(lambda: self._actions.comparing.export_replicates(self.scans()))
         else:
             self._session.failed.emit("Tick the scans to resample, on the left.")

@@ -15,7 +15,7 @@ from petgui.formats.entry import Entry
 from petgui.formats.loading import read_data
 from petgui.formats.opening import OpenSettings, ScanOpening
 from petgui.formats.scanners import built_in_scanners, description_of, find_scanner, inline
-from petgui.gui import dialogs
+from petgui.gui import file_dialogs
 from petgui.gui.form import Form, choice_box
 from petgui.gui.jobs import JobQueue, explain
 from petgui.gui.theme import Box, button, column, configured, label, row
@@ -136,7 +136,7 @@ class ScannerDialog(QDialog):
         try:
             if key != "file":
                 self._fill(self._offered.get(key), key if key in built_in_scanners() else None)
-            for path in dialogs.ask_files(self, "Open a scanner file")[:1] if key == "file" else ():
+            for path in file_dialogs.ask_files(self, "Open a scanner file")[:1] if key == "file" else ():
                 self._fill(find_scanner(path), str(path))
         except InputError as error:
             self._refuse(explain(error))

@@ -17,19 +17,22 @@ from petgui.formats.opening import OpenSettings
 from petgui.gui.items import Found, ImageItem, RunNews, RunWatcher, ScanItem, read_entries, reopen_listed
 from petgui.gui.jobs import JobQueue, Latest, explain
 from petgui.model.errors import Cancelled, InputError
+from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.region import Region
 from petgui.model.scan import Scan
+from petgui.model.volume import Volume
 from petgui.study import local
 from petgui.study.comparison_settings import with_reference_first
 from petgui.study.folder import Study, StudyInUse, is_study, unused_name
 from petgui.study.overview import Overview, overview
 from petgui.study.resampling_settings import geometry_of
+from petgui.study.run import InputRecord
 from petgui.study.view import View, saved_regions
 
 _WATCH_MS, _SAVE_DELAY_MS = 200, 1000
 _REDRAW_S = 0.03  # a run gives way for this long when the view changes
-_OVERVIEWS_KEPT, _MOST_OPENED_UNASKED = 4, 8
+_OVERVIEWS_KEPT, _MOST_OPENED_UNASKED, _IMAGES_WITH_A_SCAN = 4, 8, 2
 
 
 class Session(QObject):
@@ -41,6 +44,7 @@ class Session(QObject):
     images_shown = Signal()
     run_shown = Signal()
     tests_shown = Signal()
+    corrections_shown = Signal()
     failed = Signal(str)
     noted = Signal(str)
     choice_needed = Signal(object)  # entries
@@ -73,6 +77,7 @@ class Session(QObject):
         self._are_regions_changed = False
         self.images: dict[str, ImageItem] = {}
         self.scans: dict[str, ScanItem] = {}  # by hash, as are the lists below
+        self.normalisation: tuple[InputRecord, Normalisation] | None = None
         self.chosen: list[str] = study.get("chosen", []) if study else []
         self.shown_scan: str | None = None
         self.overviews: dict[str, tuple[Overview | None, list[str]]] = {}  # with notes, or the problem
@@ -144,10 +149,12 @@ class Session(QObject):
             )
 
     def _take_entries(self, paths: int, found: tuple[list[Entry], list[str]]) -> None:
-        """Scans are all opened, since a run may need them all. Images are asked about, unless each was named."""
+        """Scans are all opened, since a run may need them all. Images are asked about, unless each was named
+        or they are the few that come with a scan."""
         entries, notes = found
         self.noted.emit("\n".join(notes))
-        if any(entry.is_image for entry in entries) and len(entries) > min(paths, _MOST_OPENED_UNASKED):
+        images = sum(entry.is_image for entry in entries)
+        if images > _IMAGES_WITH_A_SCAN * (images < len(entries)) and len(entries) > min(paths, _MOST_OPENED_UNASKED):
             self.choice_needed.emit(entries)
         else:
             self.open_entries(entries)
@@ -172,7 +179,7 @@ class Session(QObject):
             self.noted.emit("\n".join(found.notes[:4]))
         if found.unplaced:
             self.geometry_needed.emit(found.unplaced)
-        if not (found.scans or found.images) or not self.attempt(self.ensure_study):
+        if not (found.scans or found.images or found.normalisation) or not self.attempt(self.ensure_study):
             return
         self._take(found)
         if scans := {item.record.sha256: geometry_of(item.scan.layout) for item in found.scans if item.scan}:
@@ -180,10 +187,26 @@ class Session(QObject):
             self.overviews = {key: known for key, known in self.overviews.items() if key not in scans}
             self.choose([key for key, geometry in scans.items() if geometry == scans[first]])
             self.show_scan(first)
-        else:
+        elif found.images:
             self._show_images([item.layer for item in found.images if item.layer])
             self.images_shown.emit()
+        if found.scans:  # what came with them is there for their corrections, and would crowd the maps
+            self.change_view(hidden=tuple(sorted({*self.view.hidden, *(item.record.sha256 for item in found.images)})))
+        # An attenuation map is seen on the activity before anything is corrected with it.
+        mu = self.attenuation()
+        if self.chosen and (
+            found.normalisation or (mu and (found.scans or mu.image in [each.image for each in found.images]))
+        ):
+            self.corrections_shown.emit()
         self._save_in_background()
+
+    def attenuation(self) -> ImageItem | None:
+        """The CT or mu-map that was opened last."""
+        items = reversed(self.images.values())
+        return next(
+            (item for item in items if isinstance(item.image, Volume) and item.image.units in (HOUNSFIELD, "1/cm")),
+            None,
+        )
 
     def _show_images(self, layers: list[Layer]) -> None:
         """Images share one colour bar, so those in other units give way. A CT has its own."""
@@ -193,6 +216,7 @@ class Session(QObject):
         self.change_view(hidden=tuple(sorted({*self.view.hidden, *others} - {layer.key for layer in layers})))
 
     def _take(self, found: Found) -> None:
+        self.normalisation = found.normalisation or self.normalisation
         self.scans |= {item.record.sha256: item for item in found.scans}
         self.images |= {item.record.sha256: item for item in found.images}
         self.images = {key: item.numbered(number) for number, (key, item) in enumerate(self.images.items(), 1)}
@@ -202,6 +226,7 @@ class Session(QObject):
     def _take_listed(self, found: Found) -> None:
         self._is_listed = True
         self._take(found)
+        self.noted.emit("\n".join(found.problems))
         if found.scans and not (found.images or (self.study and self.study.run_folders())):
             self.show_scan(found.scans[0].record.sha256)
 
@@ -318,6 +343,8 @@ class Session(QObject):
             entries["regions"] = [region.model_dump(mode="json") for region in self.regions]
         if self._is_listed:
             entries["scans"] = [self.scans[key].record.model_dump() for key in self._opened_scans]
+            if self.normalisation:
+                entries["normalisation"] = self.normalisation[0].model_dump()
             entries["images"] = [item.record.model_dump() for item in self.images.values()]
 
         def save() -> None:

@@ -11,7 +11,7 @@ from petgui.figures.table_text import as_csv, as_html, as_rows, html_grid
 from petgui.figures.tables import ResultTable
 from petgui.figures.tables_panel import TablesPanel
 from petgui.formats.writing import check_outputs
-from petgui.gui import dialogs
+from petgui.gui import file_dialogs
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, label, row
 from petgui.study import local
@@ -27,7 +27,7 @@ def copy_tables(tables: Sequence[ResultTable]) -> None:
 
 def ask_and_save_tables(session: Session, parent: QWidget, tables: Sequence[ResultTable]) -> None:
     stem = tables[0].key if len(tables) == 1 else "tables"
-    if output := dialogs.ask_output(parent, "Save tables", stem, file_types(TablesPanel)):
+    if output := file_dialogs.ask_output(parent, "Save tables", stem, file_types(TablesPanel)):
 
         def save() -> None:
             check_outputs([output[0]], [], output[1])

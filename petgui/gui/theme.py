@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPalette
-from PySide6.QtWidgets import QApplication, QBoxLayout, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QApplication, QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
 from petgui.figures.style import ACCENT, INK, MUTED, RULE, font
 
@@ -144,7 +144,7 @@ def column(*parts: QWidget | QBoxLayout | None, margin: int = 0, spacing: int = 
 class Box(QWidget):
     """A widget that the style sheet can colour."""
 
-    def __init__(self, role: str = "", layout: QBoxLayout | None = None) -> None:
+    def __init__(self, role: str = "", layout: QLayout | None = None) -> None:
         super().__init__()
         self.setObjectName(role)
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)

@@ -8,6 +8,7 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKe
 from PySide6.QtWidgets import QGraphicsView, QMainWindow, QMenu, QMessageBox, QStackedWidget, QTabWidget
 
 from petgui.gui.actions import Actions
+from petgui.gui.corrections_tab import CorrectionsTab
 from petgui.gui.images_tab import ImagesTab
 from petgui.gui.job_bar import JobBar
 from petgui.gui.map_canvas import GESTURES
@@ -36,6 +37,8 @@ class MainWindow(QMainWindow):
         self.tests = TestsTab(session, self.run_panel.check_methods, self.do.comparing.edit_region)
         self.tabs.addTab(self.tests, "Tests")
         self.tabs.addTab(self.raw, "Raw data")
+        self.corrections = CorrectionsTab(session, self.run_panel, self.do)
+        self.tabs.addTab(self.corrections, "Corrections")
         for index in range(self.tabs.count()):
             if (tab := self.tabs.widget(index)) and (layout := tab.layout()):
                 layout.setContentsMargins(0, 6, 0, 0)
@@ -68,6 +71,7 @@ class MainWindow(QMainWindow):
         session.scan_shown.connect(lambda: self.tabs.setCurrentWidget(self.raw))
         session.images_shown.connect(lambda: self.tabs.setCurrentWidget(self.images))
         session.tests_shown.connect(lambda: self.tabs.setCurrentWidget(self.tests))
+        session.corrections_shown.connect(lambda: self.tabs.setCurrentWidget(self.corrections))
         session.run_shown.connect(self._leave_raw_data)
         for canvas in (self.images.canvas, self.tests.canvas):
             canvas.pointed.connect(self.job_bar.reading.setText)
@@ -108,6 +112,7 @@ class MainWindow(QMainWindow):
         add(run, "&Run", self.run_panel.run, "Ctrl+R", needs_study=True)
         add(run, "Reconstruct &once", self.run_panel.reconstruct, needs_study=True)
         add(run, "Check the &methods on my data…", self.run_panel.check_methods, needs_study=True)
+        add(run, "Cali&brate from a cylinder…", self.corrections.calibrate, needs_study=True)
         add(run, "&Export replicates…", self.run_panel.export_replicates, needs_study=True)
         add(run, "&Cancel the job", self.job_bar.cancel, "Esc")
         about = self.menuBar().addMenu("&Help")
@@ -124,7 +129,7 @@ class MainWindow(QMainWindow):
             )
 
     def _leave_raw_data(self) -> None:
-        if self.tabs.currentWidget() is self.raw:
+        if self.tabs.currentWidget() in (self.raw, self.corrections):
             self.tabs.setCurrentWidget(self.images)
 
     def _show_error(self, text: str) -> None:

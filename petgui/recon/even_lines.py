@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petgui.compute.simd import aligned_empty
-from petgui.compute.workers import Workers
+from petgui.compute.workers import Workers, even_parts
 from petgui.model.counts import Counts, Term
 from petgui.recon.backprojection import back_project, geometry
 from petgui.recon.column_kernels import spread_ratios
@@ -78,10 +78,10 @@ class EvenLines:
             values = self._rebin(values, workers)
 
         def finish(view: int) -> None:
-            remove_negatives(values[view], self.projector.layout.first_planes)
             weights = self._weights(one_view(view))[:, 0]
             values[view] *= weights if self._rebin else weights > 0
 
+        workers.map(lambda part: remove_negatives(values, part.start, part.stop), even_parts(values.shape[1], 16))
         workers.map(finish, range(len(values)))
         return values
 

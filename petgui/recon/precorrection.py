@@ -87,17 +87,16 @@ def _divide(rows: NDArray[np.float32], efficiency: NDArray[np.float32]) -> None:
 
 
 @kernel
-def remove_negatives(view: NDArray[np.float32], first_planes: NDArray[np.int64]) -> None:
-    """`view` is (plane, bin). Zeroing negative values would raise the mean of sparse data by tens of percent.
+def remove_negatives(values: NDArray[np.float32], first_plane: int, stop_plane: int) -> None:
+    """`values` is (view, plane, bin). Zeroing negative ones would raise the mean of sparse data by tens of percent.
 
-    So each is instead taken from the next positive ones along the axis, within its segment.
+    So each is instead taken from the next positive ones in the following views, which are nearly the same lines.
     """
-    debts = np.empty(view.shape[1], np.float32)
-    for segment in range(len(first_planes) - 1):
-        first, last = first_planes[segment], first_planes[segment + 1] - 1
+    debts, last = np.empty(values.shape[2], np.float32), len(values) - 1
+    for plane in range(first_plane, stop_plane):
         debts[:] = 0
-        for step in range(2 * (last - first) + 1):  # up, and then back with what is left
-            values = view[last - abs(last - first - step)]
+        for step in range(2 * last + 1):  # and then back with what is left; every other plane starts from the end
+            row = values[abs(last - step) if plane % 2 else last - abs(last - step), plane]
             for radial in range(len(debts)):
-                left = values[radial] + debts[radial]
-                values[radial], debts[radial] = max(left, np.float32(0)), min(left, np.float32(0))
+                left = row[radial] + debts[radial]
+                row[radial], debts[radial] = max(left, np.float32(0)), min(left, np.float32(0))

@@ -26,9 +26,9 @@ class Phantom:
 
 
 def phantom_names() -> list[str]:
-    return sorted(
-        file.name.removesuffix(".toml") for file in (resources.files("petgui.resources") / "phantoms").iterdir()
-    )
+    """The rods come first, as the simplest."""
+    files = (resources.files("petgui.resources") / "phantoms").iterdir()
+    return sorted((file.name.removesuffix(".toml") for file in files), key=lambda name: (name != "rods", name))
 
 
 def phantom_description(name: str) -> dict[str, Any]:

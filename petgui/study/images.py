@@ -25,7 +25,7 @@ class ImageRecord(BaseModel):
     settings: dict[str, Any] | None = None
     scan_sha256: str | None = None
     notes: list[str] = []
-    corrections: list[str] = []
+    lies_on: str | None = None  # the hash of the CT with which it was corrected
     entered: dict[str, Any] = {}  # `SuvSettings` that the user typed
     shows_suv: bool = True  # wherever it can be derived
 

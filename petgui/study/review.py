@@ -12,7 +12,7 @@ from petgui.model.counts import Term
 from petgui.model.errors import SettingError
 from petgui.model.layout import SinogramLayout
 from petgui.model.scan import Bed, Scan, Sinogram
-from petgui.model.volume import Grid, Volume
+from petgui.model.volume import Volume
 from petgui.recon.binning import as_term
 from petgui.recon.corrections.coarse import Coarse
 from petgui.recon.corrections.normalisation import inverted
@@ -106,12 +106,11 @@ def review(
     settings: ReconSettings,
     given: CorrectionInputs | None,
     workers: Workers,
-    like: Grid | None = None,
     folder: Path | None = None,
     overwrite: bool = False,
 ) -> Review:
     """A mu-map that lies wrongly is drawn all the same, since that is how to see what is wrong."""
-    preparation, beds, files, problems = Preparation(scan, settings, like, given, workers), [], [], list[SettingError]()
+    preparation, beds, files, problems = Preparation(scan, settings, None, given, workers), [], [], list[SettingError]()
     preparation.corrector.on_misplaced = problems.append
     for path in (
         (path for n in preparation.numbers for path in sinogram_paths(folder, scan, n).values()) if folder else ()

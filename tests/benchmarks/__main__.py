@@ -1,4 +1,4 @@
-"""`make bench [ARGS="stir large opening window"]` prints docs/performance.md's tables, and fails on a missed target."""
+"""`make bench` prints the manual's tables, and fails on a missed target. ARGS="stir window" chooses parts."""
 
 import os
 import sys
@@ -7,10 +7,17 @@ from pathlib import Path
 
 from petgui.model.progress import Progress
 from petgui.study.warmup import ensure_compiled
-from tests.benchmarks import beside_stir, large_scans, opening, window
+from tests.benchmarks import accuracy, beside_stir, corrections, large_scans, opening, window
 from tests.benchmarks.measuring import Report
 
-PARTS = {"stir": beside_stir, "large": large_scans, "opening": opening, "window": window}
+PARTS = {
+    "stir": beside_stir,
+    "corrections": corrections,
+    "accuracy": accuracy,
+    "large": large_scans,
+    "opening": opening,
+    "window": window,
+}
 
 report = Report()
 with tempfile.TemporaryDirectory() as name:

@@ -1,6 +1,8 @@
 """Our commands beside STIR's. Our times are whole commands: start-up, reading, resampling and storage."""
 
+import math
 import shutil
+from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
@@ -44,6 +46,7 @@ def run(folder, report):
             report.check(title, ours.peak_gb < most_gb, f"{ours.peak_gb:.2f} GB"),
             report.check(title, disk_gb < 4, f"{disk_gb:.1f} GB") if disk_gb else "",
         )
+        return ours.seconds
 
     case = stir.r4_case(1, 1.1e5)
     means = case.write(folder)
@@ -90,6 +93,29 @@ def run(folder, report):
     row("TrueV 3-D OSEM 6 x 7, one `recon`", stir_s, f"recon truev.hs -o ours.hv --overwrite {options}", 1, 30, 2)
     row("the same, per replicate of 32", stir_s, f"bootstrap truev.hs {options}", 32, 45, 2)
     agreements["TrueV 3-D OSEM"] = agreement(case, api.load(folder / "ours.hv"), image)
+
+    # The same object and sinogram, with attenuation, crystal efficiencies, 35% scatter and 35% randoms.
+    api.save(replace(case.truth, values=5000 * case.truth.values, units="Bq/ml"), folder / "torso.nii")
+    petgui(
+        folder, "simulate torso.nii -o sim --scanner truev --counts 6e7 --scatter-fraction 0.35 --randoms-fraction 0.35"
+    )
+    petgui(folder, "convert sim -o torso.hs --span 11 --views 168")
+    petgui(folder, "corrections torso.hs -o given --mu sim/mu.nii.gz --norm sim/norm.n.hdr")
+    options = "torso.hs --iterations 6 --subsets 7 --like truev-truth.hv --mu sim/mu.nii.gz --overwrite"
+    given = f"{options} --norm given/norm.hs --randoms given/randoms.hs --scatter given/scatter.hs -o ours.hv"
+    for scheme, floor in [("fore-osem2d", 30), ("aw-osem3d", 30), ("lor-osem3d --psf", 25), ("lor-osem3d", 30)]:
+        given_s = row(
+            f"TrueV `{scheme}`, four corrections given as files",
+            stir_s,
+            f"recon {given} --method {scheme}",
+            1,
+            floor,
+            3,
+        )
+    options += " --norm sim/norm.n.hdr --method lor-osem3d"
+    least = math.ceil(stir_s / (3 * given_s))  # estimating may cost two more reconstructions
+    row("the same, with randoms and scatter estimated", stir_s, f"recon {options} -o ours.hv", 1, least, 3)
+    row("the same, per replicate of 16", stir_s, f"bootstrap {options}", 16, 0, 3)
 
     report.table("Agreement with STIR's images", "Job", "Correlation after smoothing", "Spheres apart")
     for title, (correlation, apart_mm) in agreements.items():

@@ -25,7 +25,7 @@ def configure():
         os.environ.setdefault("STIR_CONFIG_DIR", str(folder))
 
 
-def _image(across, slices, pixel_mm, slice_mm, paint):
+def image(across, slices, pixel_mm, slice_mm, paint):
     z, y, x = np.ogrid[:slices, :across, :across]
     values = paint((x - across // 2) * pixel_mm, (y - across // 2) * pixel_mm, (z - slices // 2) * slice_mm)
     affine = np.diag([pixel_mm, pixel_mm, -slice_mm, 1])
@@ -90,11 +90,9 @@ class Case:
 
 def r4_case(max_ring_difference, counts):
     layout = SinogramLayout(32, segments_for_span(32, 1, max_ring_difference), 96, 84, R4)
-    return Case(
-        f"r4-{max_ring_difference}", layout, _image(87, 63, 1.2115, 1.2115, _rods), counts, (-12, 20, -57.56), 4
-    )
+    return Case(f"r4-{max_ring_difference}", layout, image(87, 63, 1.2115, 1.2115, _rods), counts, (-12, 20, -57.56), 4)
 
 
 def truev_case():
     layout = SinogramLayout(55, segments_for_span(55, 11, 38), 168, 336, TRUEV)
-    return Case("truev", layout, _image(168, 109, 4.07283, 2.027, _torso), 3e7, (60, -30, -144.46), 25)
+    return Case("truev", layout, image(168, 109, 4.07283, 2.027, _torso), 3e7, (60, -30, -144.46), 25)

@@ -22,8 +22,9 @@ IMAGE = api.Volume(np.arange(60, dtype=np.float32).reshape(3, 4, 5), head_first_
 FRAMES = api.Series((IMAGE, IMAGE), ((0, 5), (5, 9)))
 PAIRS = raw_files.crystal_pairs(600)
 NORM = b"""!INTERFILE:=\n%SMS-MI version number:=3.4\ndata format:=normalization\nnumber format:=float
-number of bytes per pixel:=4\n%number of normalization components:=2\n%matrix size[1]:={2,3}\n%matrix size[2]:={4}
-data offset in bytes[2]:=24\n"""
+number of bytes per pixel:=4\n%number of normalization components:=2\n%matrix size[1]:={3,2}\n%matrix size[2]:={3}
+data offset in bytes[2]:=24\n%normalization component[1]:=crystal efficiencies\n%axial compression:=3
+%maximum ring difference:=1\n%normalization component[2]:=axial effects\n"""
 NUMBERS = [
     b"0",
     b"-1",

@@ -145,8 +145,8 @@ def test_siemens_exports_of_span_11_list_mode_and_normalisation(tmp_path, sample
     wanted = api.load(samples / "interfile_stir/mMR_prompts_span11_14views.zip").bed.prompts.to_array()
     np.testing.assert_array_equal(api.load(tmp_path / "binned.hs").bed.prompts.to_array(), wanted)
     norm, plain = api.load(tmp_path / "norm" / name), np.fromfile(pairs["norm"][1], "<f4")
-    np.testing.assert_array_equal(norm.components["geometric effects"], plain[: 127 * 344].reshape(127, 344))
-    assert norm.components["crystal efficiencies"].shape == (64, 504)
+    np.testing.assert_array_equal(norm.radial, plain[: 127 * 344].reshape(127, 344))
+    assert norm.crystals.shape == (64, 504)
 
 
 def test_what_cannot_be_read_is_recognised_with_advice(tmp_path):

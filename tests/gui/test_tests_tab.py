@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from petgui import api
-from petgui.gui import dialogs
+from petgui.gui import dialogs, file_dialogs
 from tests.gui.test_window import LEFT, WAIT_MS, finish, press_run, trigger
 from tests.phantoms import noisy_scans
 
@@ -111,7 +111,7 @@ def test_split_export_and_check_from_one_scan(qtbot, open_window, tmp_path, monk
 
     session.choose([whole])
     answer(monkeypatch, replicates=4)
-    monkeypatch.setattr(dialogs, "ask_folder", lambda *_: [tmp_path / "out"])
+    monkeypatch.setattr(file_dialogs, "ask_folder", lambda *_: [tmp_path / "out"])
     window.run_panel.export_replicates()
     qtbot.waitUntil(lambda: window.run_panel.follow() or window.run_panel.check_button.isEnabled(), timeout=WAIT_MS)
     qtbot.mouseClick(window.run_panel.check_button, LEFT)

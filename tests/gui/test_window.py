@@ -12,7 +12,7 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QApplication
 
 from petgui import api
-from petgui.gui import dialogs
+from petgui.gui import dialogs, file_dialogs
 from tests.phantoms import head_first_grid, noisy_scans, truth_on
 
 WAIT_MS = 300_000
@@ -133,7 +133,7 @@ def test_images_single_reconstructions_and_a_moved_study(qtbot, open_window, sca
     qtbot.waitUntil(window.run_panel.once_button.isEnabled, timeout=WAIT_MS)
     qtbot.mouseClick(window.run_panel.once_button, LEFT)
     qtbot.waitUntil(lambda: len(window.session.visible_layers()) == 2, timeout=WAIT_MS)
-    monkeypatch.setattr(dialogs, "ask_output", lambda *arguments: (tmp_path / "moved.petgui", False))
+    monkeypatch.setattr(file_dialogs, "ask_output", lambda *arguments: (tmp_path / "moved.petgui", False))
     window.do.move_study()
     qtbot.waitUntil(lambda: len(window.session.visible_layers()) == 2, timeout=WAIT_MS)
     assert window.session.study.name == "moved"

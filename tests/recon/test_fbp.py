@@ -9,8 +9,17 @@ from petgui import api
 from petgui.model.scan import Bed, Sinogram
 from petgui.recon.binning import compress
 from petgui.recon.fbp.filters import colsher_response
-from petgui.study.reconstruction import prepare
-from tests.phantoms import exact_sinogram, head_first_grid, noisy_scans, peak_mm, scan_of, toy_layout, truth_on
+from tests.phantoms import (
+    exact_sinogram,
+    given_terms,
+    head_first_grid,
+    noisy_scans,
+    peak_mm,
+    prepared_bed,
+    scan_of,
+    toy_layout,
+    truth_on,
+)
 
 TRUTH = truth_on(head_first_grid())
 GAPS = {"crystal_gap_period": 8, "ring_gap_period": 5, "view_offset_degrees": -7}
@@ -18,7 +27,7 @@ GAPS = {"crystal_gap_period": 8, "ring_gap_period": 5, "view_offset_degrees": -7
 
 def fbp(layout, values, method="fbp3d", terms=None, **more):
     return api.recon(
-        scan_of(layout, values), settings=api.ReconSettings(method=method, **more), like=TRUTH, terms=terms
+        scan_of(layout, values), settings=api.ReconSettings(method=method, **more), like=TRUTH, inputs=terms
     )
 
 
@@ -74,9 +83,9 @@ def test_terms_are_taken_out_and_negative_values_stay():
         rng.uniform(0, 9, layout.shape),
     )
     plain = fbp(layout, exact).values
-    assert fbp(layout, exact * factors + additive, terms=api.Terms(factors, additive)).values == pytest.approx(
-        plain, abs=1e-3
-    )
+    assert fbp(
+        layout, exact * factors + additive, terms=given_terms(layout, factors, additive)
+    ).values == pytest.approx(plain, abs=1e-3)
     negative = replace(scan_of(layout, exact), beds=(Bed(Sinogram.from_array(layout, -exact, ("randoms",))),))
     assert api.recon(negative, settings=api.ReconSettings(method="fbp3d"), like=TRUTH).values == pytest.approx(
         -plain, abs=1e-5
@@ -103,11 +112,11 @@ def test_bootstrap_variance_is_the_sum_of_squared_weights_times_counts(method, t
     layout = toy_layout(1, 2, views=8, bins=9, rings=4, crystals_per_ring=16)
     counts = np.random.default_rng(0).poisson(3, layout.shape).astype(np.float32)
     settings = api.BootstrapSettings(method=method, resample="sp", replicates=3000)
-    prepared = prepare(scan_of(layout, counts), settings, None, api.Terms(), True, api.Progress())
-    reconstructor, binned, variance = prepared.build(workers), prepared.counts.to_array(), 0
+    prepared = prepared_bed(scan_of(layout, counts), settings, workers)
+    reconstructor, binned, variance = prepared.build(workers), prepared.terms.counts.to_array(), 0
     for index in np.flatnonzero(binned):
         impulse = compress(prepared.plan.layout, (np.arange(binned.size) == index).astype(np.float32))
-        variance += reconstructor.reconstruct(impulse, workers.serial()).astype(float) ** 2 * binned.flat[index]
+        variance += reconstructor.reconstruct(impulse, workers.serial())[..., 0].astype(float) ** 2 * binned.flat[index]
     found = api.bootstrap(scan_of(layout, counts), tmp_path / "s", None, settings).maps().variance
     ratios = found[variance > 0] / variance[variance > 0]
     assert abs(ratios - 1).max() < 4.5 * np.sqrt(2 / 3000)

@@ -8,8 +8,17 @@ from scipy.ndimage import gaussian_filter
 from petgui import api
 from petgui.model.volume import Grid
 from petgui.recon.finishing import smooth
-from petgui.study.reconstruction import prepare
-from tests.phantoms import exact_sinogram, head_first_grid, noisy_scans, peak_mm, scan_of, toy_layout, truth_on
+from tests.phantoms import (
+    exact_sinogram,
+    given_terms,
+    head_first_grid,
+    noisy_scans,
+    peak_mm,
+    prepared_bed,
+    scan_of,
+    toy_layout,
+    truth_on,
+)
 
 TRUTH = truth_on(head_first_grid())
 
@@ -30,6 +39,11 @@ def error(image, truth=TRUTH):
         ("osem2d", replace(toy_layout(1, 1), arc_corrected=True, arc_bin_mm=1.7)),
         ("lor-osem3d", toy_layout(1, 8)),
         ("lor-osem3d", toy_layout(3, 7, crystal_gap_period=8, ring_gap_period=5, view_offset_degrees=-7)),
+        ("aw-osem3d", toy_layout(1, 8, ring_gap_period=5)),
+        ("aw-osem3d", toy_layout(3, 7, views=24, crystal_gap_period=8, view_offset_degrees=-7)),
+        ("fore-osem2d", toy_layout(1, 6, ring_gap_period=5)),
+        ("fore-osem2d", toy_layout(3, 7, crystal_gap_period=8, view_offset_degrees=9)),
+        ("fore-osem2d", toy_layout(3, 1)),
     ],
 )
 def test_exact_data_give_the_object_back(method, layout):
@@ -77,42 +91,43 @@ def test_a_short_stir_image_is_centred_in_the_scanner_as_stir_centres_it(tmp_pat
     assert np.allclose(short.values, whole.values[3:14], rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["osem2d", "lor-osem3d"])
+@pytest.mark.parametrize("method", ["osem2d", "lor-osem3d", "aw-osem3d", "fore-osem2d"])
 def test_multiplicative_and_additive_terms_are_undone(method):
     layout, rng = toy_layout(1, 1 if method == "osem2d" else 5), np.random.default_rng(0)
     factors = rng.uniform(0.2, 1, layout.shape) * (rng.random(layout.shape) > 0.05)
     background = rng.uniform(0, 2, layout.shape)
     scan = scan_of(layout, factors * exact_sinogram(layout) + background)
     corrected = api.recon(
-        scan, settings=settings(method, iterations=16), like=TRUTH, terms=api.Terms(factors, background)
+        scan, settings=settings(method, iterations=16), like=TRUTH, inputs=given_terms(layout, factors, background)
     )
     assert error(corrected) < 0.13 < 0.3 < error(api.recon(scan, settings=settings(method), like=TRUTH))
 
 
 def test_each_em_step_conserves_the_counts(workers):
-    prepared = prepare(
-        noisy_scans(1)[0], settings("lor-osem3d", subsets=1, iterations=3), None, api.Terms(), True, workers.progress
+    bed = prepared_bed(noisy_scans(1)[0], settings("lor-osem3d", subsets=1, iterations=3), workers)
+    osem, views = bed.build(workers), slice(None)
+    projected = osem.lines.projector.forward_views(osem.columns(bed.terms.counts, workers), views)
+    assert (projected * bed.terms.corrections.efficiency(views)).sum() == pytest.approx(
+        bed.terms.counts.total(), rel=1e-4
     )
-    osem = prepared.build(workers)
-    image = osem.columns(prepared.counts, workers)
-    total = sum(
-        (osem.projector.forward_view(image, view) * prepared.corrections.efficiency(view)).sum() for view in range(48)
-    )
-    assert total == pytest.approx(prepared.counts.total(), rel=1e-4)
 
 
-@pytest.mark.parametrize("method", ["osem2d", "lor-osem3d"])
+@pytest.mark.parametrize("method", ["osem2d", "lor-osem3d", "fore-osem2d"])
 def test_a_replicate_in_a_block_equals_the_same_counts_alone(method, workers):
     scans, rng = noisy_scans(19, total=3e4), np.random.default_rng(0)
-    terms = api.Terms(rng.uniform(0.5, 1, scans[0].layout.shape), rng.uniform(0, 0.05, scans[0].layout.shape))
+    terms = given_terms(
+        scans[0].layout, rng.uniform(0.5, 1, scans[0].layout.shape), rng.uniform(0, 0.05, scans[0].layout.shape)
+    )
     chosen = settings(method, iterations=2, filter_mm=(4, 3))
-    prepared = [prepare(scan, chosen, TRUTH.grid, terms, True, workers.progress) for scan in scans]
+    prepared = [prepared_bed(scan, chosen, workers, terms, TRUTH.grid) for scan in scans]
     osem = prepared[0].build(workers)
-    block = osem.reconstruct_block(lambda number: prepared[number].counts, range(19), workers)
+    block = osem.reconstruct_block(lambda number: prepared[number].terms.counts, range(19), workers)
     for number in (0, 7, 18):
-        assert np.allclose(block[..., number], osem.reconstruct(prepared[number].counts, workers), rtol=1e-3, atol=1e-7)
+        assert np.allclose(
+            block[..., number], osem.reconstruct(prepared[number].terms.counts, workers)[..., 0], rtol=1e-3, atol=1e-7
+        )
     assert np.array_equal(
-        osem.reconstruct_block(lambda number: prepared[number].counts, range(7, 9), workers), block[..., 7:9]
+        osem.reconstruct_block(lambda number: prepared[number].terms.counts, range(7, 9), workers), block[..., 7:9]
     )
 
 

@@ -9,7 +9,7 @@ from petgui.compute.workers import Workers
 from petgui.model.progress import Progress
 from petgui.recon.binning import single_slice_layout
 from petgui.recon.chords import entries_per_view
-from petgui.recon.corrections import geometric_efficiency
+from petgui.recon.corrections.normalisation import geometric_efficiency
 from petgui.recon.field import Field
 from petgui.recon.projector import Projector
 from tests.phantoms import activity, exact_tubes, head_first_grid, toy_layout
@@ -66,7 +66,8 @@ def test_projections_equal_the_closed_form(layout):
     values = activity(field.x.centres_mm[:, None], field.y.centres_mm[:, None, None], field.z.centres_mm)
     image[:, : field.z.count] = values[field.is_inside]
     ours = np.stack(
-        [projector.forward_view(image, view) * efficiency.efficiency(view) for view in range(layout.views)], 1
+        [projector.forward_view(image, view) * efficiency(slice(view, view + 1))[:, 0] for view in range(layout.views)],
+        1,
     )
     exact = exact_tubes(layout)
     assert np.linalg.norm(ours - exact) / np.linalg.norm(exact) < 0.04

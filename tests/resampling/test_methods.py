@@ -8,7 +8,8 @@ from scipy import stats
 
 from petgui.model.randomness import generator
 from petgui.recon.binning import compress
-from petgui.recon.corrections import geometric_efficiency, uniform_efficiency
+from petgui.recon.corrections.normalisation import geometric_efficiency
+from petgui.recon.corrections.terms import Corrections, Separable
 from petgui.resampling.base import Originals
 from petgui.resampling.fitted import smooth_fit
 from petgui.resampling.methods import RESAMPLINGS
@@ -27,7 +28,9 @@ def originals(count, levels=(1,)):
 
 def replicates(name, scans, workers, elsewhere=0):
     counts = [replace(compress(LAYOUT, scan), events_elsewhere=elsewhere) for scan in scans]
-    draw = RESAMPLINGS[name].prepare(Originals(len(counts), counts.__getitem__, uniform_efficiency(LAYOUT), workers))
+    draw = RESAMPLINGS[name].prepare(
+        Originals(len(counts), counts.__getitem__, Corrections(Separable.ones(LAYOUT)), workers)
+    )
     return np.array([draw(n, generator(0, 1, n)).to_array() for n in range(DRAWS)], float)
 
 
@@ -101,7 +104,7 @@ def test_the_model_is_far_nearer_the_truth_than_the_scan_is(is_attenuated, worke
         truth = truth * np.exp(-(np.sin(np.pi * np.arange(layout.views) / layout.views) ** 4))[:, None]
     truth *= 1e5 / truth.sum()
     scan = np.random.default_rng(0).poisson(truth).astype(np.float32)
-    fit = smooth_fit(compress(layout, scan), 1, geometric_efficiency(layout), workers).means()
+    fit = smooth_fit(compress(layout, scan), 1, Corrections(geometric_efficiency(layout)), workers).means()
     assert abs(fit - truth).sum() < 0.5 * abs(scan - truth).sum()
     assert fit.sum() == pytest.approx(scan.sum(), rel=1e-4)
-    assert not fit[:, geometric_efficiency(layout).chord_efficiency == 0].any()
+    assert not fit[:, geometric_efficiency(layout).by_chord == 0].any()

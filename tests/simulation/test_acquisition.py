@@ -6,7 +6,7 @@ import pytest
 from petgui import api
 from petgui.model.progress import Progress
 from petgui.recon.binning import bin_prompts, binned_layout
-from petgui.recon.corrections import geometric_efficiency
+from petgui.recon.corrections.normalisation import geometric_efficiency
 from petgui.simulation import expectation
 from petgui.simulation.acquisition import Simulator, scan_from_recipe
 from petgui.simulation.phantoms import image_phantom
@@ -14,7 +14,7 @@ from tests.phantoms import TOY, exact_tubes, head_first_grid, peak_mm, truth_on
 
 TRUTH = truth_on(head_first_grid((33, 60, 70), (1.0, 1.1, 1.0)))
 NO_MU = replace(TRUTH, values=0 * TRUTH.values)
-IDEAL = {"scatter_fraction": 0, "randoms_fraction": 0, "blur_mm": 0}
+IDEAL = {"scatter_fraction": 0, "randoms_fraction": 0, "blur_mm": 0, "plain": True}
 
 
 def simulator(mu=NO_MU, scanner=TOY, activity=TRUTH, **settings):
@@ -59,7 +59,7 @@ def test_a_water_cylinder_attenuates_as_beers_law_says():
 
 def test_scatter_and_randoms_come_in_the_asked_shares():
     trues = simulator(**IDEAL).expectation(Progress()).prompts
-    made = simulator(scatter_fraction=0.3, randoms_fraction=0.2, blur_mm=0)
+    made = simulator(scatter_fraction=0.3, randoms_fraction=0.2, blur_mm=0, plain=True)
     background = made.expectation(Progress()).prompts - 0.8 * 0.7 * trues
     assert background.min() >= 0.999 * 0.2 / trues.size
     assert background.sum() == pytest.approx(0.2 + 0.8 * 0.3, rel=1e-4)
@@ -72,14 +72,14 @@ def test_a_large_scanner_is_simulated_at_a_coarser_span_with_empty_gaps(monkeypa
     made = simulator(scanner=replace(TOY, crystal_gap_period=8, ring_gap_period=5))
     assert made.expectation(Progress()).layout.span > made.layout.span == 1
     counts, efficiency = binned(made.scan(0)), geometric_efficiency(made.layout)
-    assert np.array_equal(counts.sum(axis=(1, 2)) > 0, efficiency.plane_efficiency > 0)
-    assert not counts[:, efficiency.chord_efficiency == 0].any()
+    assert np.array_equal(counts.sum(axis=(1, 2)) > 0, efficiency.by_plane > 0)
+    assert not counts[:, efficiency.by_chord == 0].any()
 
 
 @pytest.mark.parametrize("position", ["HFS", "FFP"])
 def test_an_image_comes_back_in_place_through_a_file(position, tmp_path):
     affine = TRUTH.grid.affine
-    affine[2, 3] = 32 * position.startswith("FF")
+    affine[2, 3] = 32 * position.startswith("FF") + 3
     truth = truth_on(type(TRUTH.grid).of(TRUTH.grid.shape_zyx, affine), position)
     path = api.save(simulator(None, activity=truth).scan(0), tmp_path / "a.l.hdr")[0]
     image = api.recon(path, settings=api.ReconSettings(method="lor-osem3d", filter_mm=4))

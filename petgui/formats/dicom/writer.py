@@ -116,12 +116,26 @@ def _tracer(exam: Exam) -> list[Dataset]:
     return [_dataset(RadionuclideCodeSequence=[], **{keyword: value for keyword, value in values.items() if value})]
 
 
+_CORRECTION_CODES = {
+    "decay": "DECY",
+    "attenuation": "ATTN",
+    "scatter": "SCAT",
+    "dead time": "DTIM",
+    "randoms": "RAN",
+    "normalisation": "NORM",
+    "calibration": "DCAL",
+}
+
+
 def _pet(series: Series, grid: Grid, calibration: Calibration) -> Dataset:
     volume, measure, is_dynamic = series.volumes[0], calibration.measure, len(series.volumes) > 1
     units = {"Bq/ml": "BQML", "SUV": "CM2ML" if measure == "BSA" else "GML", "1/cm": "1CM"}.get(
         volume.units, "PROPCNTS"
     )
     position, is_corrected = volume.exam.patient_position or "", measure and calibration.is_attenuation_corrected
+    applied = [
+        code for word, code in _CORRECTION_CODES.items() if any(each.startswith(word) for each in volume.corrections)
+    ]
     lying = _coded(LYING_CODES.get(position[2:]))
     dataset = _dataset(
         SOPClassUID=uid.PositronEmissionTomographyImageStorage,
@@ -129,7 +143,7 @@ def _pet(series: Series, grid: Grid, calibration: Calibration) -> Dataset:
         Units=units,
         SeriesType=["DYNAMIC" if is_dynamic else "STATIC", "IMAGE"],
         CountsSource="EMISSION",
-        CorrectedImage=["ATTN"] if is_corrected else ["NORM"] * bool(measure),
+        CorrectedImage=applied or (["ATTN"] if is_corrected else ["NORM"] * bool(measure)),
         DecayCorrection=calibration.decay or ("" if volume.units == "Bq/ml" else "NONE"),
         CollimatorType="",
         NumberOfSlices=grid.shape_zyx[0],

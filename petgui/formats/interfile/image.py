@@ -7,11 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from petgui.formats.interfile.exam import frame_lines, read_exam, read_frame, stir_exam_lines
-from petgui.formats.interfile.header import Header, Lines, check_length, read_values, stir_opening, writing_pair
+from petgui.formats.interfile.header import Header, Lines, braces, check_length, read_values, stir_opening, writing_pair
 from petgui.model.errors import InputError
 from petgui.model.exam import scanner_to_patient
 from petgui.model.progress import Progress
-from petgui.model.volume import Grid, Series, Volume, check_image_size, image_of_frames, units_and_factor, upright
+from petgui.model.volume import (
+    Calibration,
+    Grid,
+    Series,
+    Volume,
+    check_image_size,
+    image_of_frames,
+    units_and_factor,
+    upright,
+)
 
 
 def _grid(header: Header, position: str | None) -> Grid:
@@ -42,12 +51,15 @@ def read(header: Header) -> Volume | Series:
     offsets = [header.data_offset(n + 1, default=header.data_offset() + n * frame_bytes) for n in range(frames)]
     check_length(data, max(offsets) + frame_bytes)
     units, to_units = units_and_factor(header.text("image units", "quantification units"))
-    volumes = []
+    applied, volumes = tuple(header.items("applied corrections")), []
+    calibration = Calibration.of(units, exam.scan_time) if units == "Bq/ml" and "decay" in applied else None
     with data.open() as stream:
         for number, offset in enumerate(offsets, 1):
             stream.seek(offset)
             values = read_values(stream, dtype, grid.shape_zyx, header.scale(number) * to_units).copy()
-            volumes.append(Volume(values, grid, units, exam, (header.source.path, data.path)))
+            volumes.append(
+                Volume(values, grid, units, exam, (header.source.path, data.path), calibration, corrections=applied)
+            )
     return image_of_frames(volumes, [read_frame(header, number) for number in range(1, frames + 1)])
 
 
@@ -69,6 +81,7 @@ def write(series: Series, path: Path, progress: Progress) -> list[Path]:
         *stir_opening(data_path, None, stir_exam_lines(replace(first.exam, patient_position=position)), "Image"),
         ("process status", "Reconstructed"),
         ("image units", None if first.units == "arbitrary" else first.stated_units),
+        ("applied corrections", braces(first.corrections) if first.corrections else None),
         ("number of dimensions", 3),
     ]
     for axis, label in enumerate("xyz"):

@@ -172,6 +172,8 @@ def _write_one(scan: Scan, sinogram: Sinogram, path: Path, data_path: Path, prog
         ("Default bin size (cm)", bin_cm),
         ("Maximum number of non-arc-corrected bins", layout.bins),
         ("Default number of arc-corrected bins", layout.bins),
+        ("Energy resolution", scan.exam.energy_resolution),
+        ("Reference energy (in keV)", scan.exam.energy_resolution and 511),
         ("End scanner parameters", ""),
         ("effective central bin size (cm)", bin_cm if layout.arc_corrected else None),
         ("number of time frames", 1),

@@ -105,7 +105,8 @@ class ScatterModel:
         for number in range(ROUNDS):
             # The first image holds the scatter too, and is about half too high.
             image = coarse.image(prompts, randoms + counts, workers)
-            table = self._simulation.table(self._source(image), workers) * np.float32(1 if number else 0.7)
+            table = self._simulation.with_multiples(self._simulation.table(self._source(image), workers))
+            table *= np.float32(1 if number else 0.7)
             counts = coarse.efficiency * sparse_ring.interpolated(table, coarse.layout)(slice(None))
             by_slice = self._fit(net, counts)
             counts *= by_slice[coarse.layout.plane_slices, None, None]

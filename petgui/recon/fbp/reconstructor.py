@@ -20,6 +20,7 @@ from petgui.recon.projector import Projector, padded_slices, slab_count
 
 # Enough for the matrix products to run at full speed, and few enough to stay in the cache.
 VIEWS_AT_ONCE = 16
+_END_SLICES = 2  # hardly any oblique line that was measured crosses these, so they keep their 2-D values
 
 
 class Fbp:
@@ -38,15 +39,20 @@ class Fbp:
 
     def _image(self, counts: Counts, workers: Workers, groups: int) -> NDArray[np.float32]:
         image, values = np.empty((0, 0), np.float32), self.precorrect(counts, workers)
+        count = self.plan.field.z.count
         for stage in self.stages:
+            earlier = image
             image, *others = workers.map(
-                lambda views, stage=stage, earlier=image: self._back_project(stage, values, earlier, views, workers),  # type: ignore[misc]
+                lambda views, stage=stage, earlier=earlier: self._back_project(stage, values, earlier, views, workers),  # type: ignore[misc]
                 even_parts(self.even.views, groups),
             )
             for other in others:
                 image += other
-            image[:, self.plan.field.z.count :] = 0
-        return self.finisher.volume(image[:, : self.plan.field.z.count])
+            image[:, count:] = 0
+            if len(earlier):  # where a long object is cut off, the 3-D filter would ring
+                for ends in (slice(_END_SLICES), slice(count - _END_SLICES, count)):
+                    image[:, ends] = earlier[:, ends]
+        return self.finisher.volume(image[:, :count])
 
     def _back_project(
         self, stage: Stage, values: NDArray[np.float32], earlier: NDArray[np.float32], views: slice, workers: Workers
