@@ -17,13 +17,21 @@ SD_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
 class AxisFilter:
     """Smooths along one axis, then averages the source voxels that each target voxel overlaps."""
 
-    def __init__(self, source: Axis, target: Axis, fwhm_mm: float, is_zero_outside: bool = False) -> None:
-        """Unless the source `is_zero_outside`, a voxel that overhangs it takes the mean of the rest."""
-        half_sum = (abs(source.step_mm) + abs(target.step_mm)) / 2
+    def __init__(
+        self, source: Axis, target: Axis, fwhm_mm: float, is_zero_outside: bool = False, keeps_centres: bool = False
+    ) -> None:
+        """Unless the source `is_zero_outside`, a voxel that overhangs it takes the mean of the rest.
+
+        If it `keeps_centres`, a small source voxel is shared between the two nearest, and does not jump to one.
+        """
+        width_mm = max(abs(source.step_mm), abs(target.step_mm) * keeps_centres)
+        half_sum = (width_mm + abs(target.step_mm)) / 2
         distances = abs(target.centres_mm[:, None] - source.centres_mm)
-        overlap = np.clip(half_sum - distances, 0, min(abs(source.step_mm), abs(target.step_mm)))
+        overlap = np.clip(half_sum - distances, 0, min(width_mm, abs(target.step_mm)))
         overlap[overlap < 1e-3 * half_sum] = 0  # headers round their voxel sizes
-        matrix = overlap / abs(target.step_mm) if is_zero_outside else _rows_of_sum_one(overlap)
+        matrix = (
+            overlap * abs(source.step_mm / target.step_mm) / width_mm if is_zero_outside else _rows_of_sum_one(overlap)
+        )
         if fwhm_mm:
             scores = (source.centres_mm[:, None] - source.centres_mm) / (fwhm_mm * SD_PER_FWHM)
             # Rows of sum one keep a uniform object uniform up to the ends of the image.

@@ -33,7 +33,9 @@ class FourierRebinning:
         self._opposites = self._planes - even.first_planes[segment_of] + even.first_planes[-2 - segment_of]
         differences = differences[self._planes]
         self._slices = even.plane_slices[self._planes]
-        self._is_direct = differences <= _DIRECT_DIFFERENCE
+        least = np.full(self.layout.planes, np.inf)  # beside a gap, a slice has only steeper planes
+        np.minimum.at(least, self._slices, differences)
+        self._is_direct = differences <= np.maximum(least[self._slices], _DIRECT_DIFFERENCE)
         self._rises = (differences / scanner.radius_mm).astype(np.float32)  # slices for each mm along a line
         # A direct plane is its own opposite, and so has half the counts of a turn.
         self._weights = (plane_efficiency[self._planes] * np.where(differences > 0, 1, 0.5)).astype(np.float32)

@@ -28,17 +28,19 @@ class ScannerImage:
         z, y, x = (Axis(float(affine[i, 3]), float(affine[i, i]), values.shape[2 - i]) for i in (2, 1, 0))
         return cls(values, (z, y, x))
 
-    def onto(self, axes: tuple[Axis, Axis, Axis], blur_mm: float = 0) -> "ScannerImage":
+    def onto(self, axes: tuple[Axis, Axis, Axis], blur_mm: float = 0, keeps_centres: bool = False) -> "ScannerImage":
         """Each new voxel is the mean of what it covers."""
         values = self.values
         for axis, (source, target) in enumerate(zip(self.axes, axes, strict=True)):
-            values = AxisFilter(source, target, 0, is_zero_outside=True)(values, axis)
+            values = AxisFilter(source, target, 0, True, keeps_centres)(values, axis)
             values = AxisFilter(target, target, blur_mm)(values, axis)
         return ScannerImage(values, axes)
 
-    def columns(self, projector: Projector, blur_mm: float = 0) -> NDArray[np.float32]:
+    def columns(self, projector: Projector, blur_mm: float = 0, keeps_centres: bool = False) -> NDArray[np.float32]:
         field, image = projector.field, projector.new_image()
-        image[:, : field.z.count] = self.onto((field.z, field.y, field.x), blur_mm).values[:, field.is_inside].T
+        image[:, : field.z.count] = (
+            self.onto((field.z, field.y, field.x), blur_mm, keeps_centres).values[:, field.is_inside].T
+        )
         return image
 
 

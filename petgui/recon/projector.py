@@ -43,6 +43,8 @@ def _slopes(layout: SinogramLayout, field: Field, planes: Planes | None) -> Slop
     row_length = padded_slices(field) + 2 * margin + WIDTH
     # As in STIR, a plane of one ring difference sees its own slice and half of each neighbour.
     is_thick = np.array([segment.slice_step == 2 and not is_lone for segment in layout.segments])[segments]
+    # At the ends one neighbour is missing, and taking it as empty would leave out a quarter of the attenuation.
+    is_thick &= (slices > 0) & (slices < field.z.count - 1)
     first_slice, stop_slice = np.full(len(layout.segments), field.z.count), np.zeros(len(layout.segments), np.int64)
     np.minimum.at(first_slice, segments, np.maximum(slices - is_thick, -overhang))
     np.maximum.at(stop_slice, segments, np.minimum(slices + 1 + is_thick, field.z.count + overhang))

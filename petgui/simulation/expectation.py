@@ -63,8 +63,10 @@ def expectation(scene: Scene, layout: SinogramLayout, workers: Workers) -> Expec
     pixel_mm = default_grid(layout, None).spacing_mm_zyx[2] / 2
     field = Field.of(layout, default_grid(layout, None, (pixel_mm,)), None)
     projector, efficiency = Projector(layout, field, workers), CrystalPairs(layout, layout).products(scene.crystals)
-    image = scene.activity.columns(projector, usual_blur_mm(scanner) if scene.blur_mm is None else scene.blur_mm)
-    response = penetration(layout) if scene.blur_mm is None else None
+    if scene.blur_mm is None:
+        image, response = scene.activity.columns(projector, usual_blur_mm(scanner), True), penetration(layout)
+    else:
+        image, response = scene.activity.columns(projector, scene.blur_mm), None
 
     def seen(views: slice) -> NDArray[np.float32]:
         lines = projector.forward_views(image, views)

@@ -51,7 +51,7 @@ def test_attenuation_follows_beers_law_in_an_off_centre_sphere(tilt_degrees, wor
     layout, (cos, sin) = toy_layout(1, 4), (f(np.radians(tilt_degrees)) for f in (np.cos, np.sin))
     affine = np.array([[cos, 0, sin, 0], [0, 1, 0, 0], [-sin, 0, cos, 0], [0, 0, 0, 1]])
     affine[:3, 3] = [8, -5, -16] - affine[:3, :3] @ [20, 20, 20]
-    inside = np.linalg.norm(np.indices((41, 41, 41)) - 20, axis=0) < 15
+    inside = (15.5 - np.linalg.norm(np.indices((41, 41, 41)) - 20, axis=0)).clip(0, 1).astype(np.float32)
     mu = api.Volume(inside * np.float32(0.0096), api.Grid.of(inside.shape, affine))
     projector = Projector(layout, Field.of(layout, default_grid(layout, "HFS", (1,)), "HFS"), workers)
     found = attenuation(ScannerImage.of(mu, layout.geometry, "HFS"), projector)(ALL)[layout.plane_of_rings()[4, 4]]
@@ -60,7 +60,7 @@ def test_attenuation_follows_beers_law_in_an_off_centre_sphere(tilt_degrees, wor
     assert found[misses_mm < 11] == pytest.approx(
         np.exp(-0.0192 * np.sqrt(225 - misses_mm[misses_mm < 11] ** 2)), rel=0.01
     )
-    assert found[misses_mm > 18].min() == 1
+    assert found[misses_mm > 18].min() > 0.9999
 
 
 @given(st.sampled_from([1, 3, 5]), st.sampled_from([12, 48]), st.booleans(), st.integers(0, 9))

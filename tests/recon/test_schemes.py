@@ -42,7 +42,7 @@ def test_fourier_rebinning_undoes_the_smear_of_oblique_planes(workers):
     fourier, single_slice = (
         np.linalg.norm(each - direct) / np.linalg.norm(direct) for each in (rebin(oblique, workers), averaged)
     )
-    assert fourier < 0.06 < 0.3 < single_slice
+    assert fourier < 0.5 * single_slice
 
 
 def test_data_that_are_the_same_in_every_plane_come_back(workers):

@@ -46,7 +46,7 @@ def test_pieces_share_out_every_count_evenly(scan, by):
     parts, whole = np.array(list(map(sinograms, pieces))), sinograms(scan)
     assert np.array_equal(parts.sum(axis=0), whole)
     assert parts.var(axis=0, ddof=1).sum() == pytest.approx(whole.sum() / 8, rel=0.03)
-    assert {api.info(piece)["duration_s"] for piece in pieces} == {1.25}
+    assert {api.info(piece)["duration_s"] for piece in pieces} == {api.info(scan)["duration_s"] / 8}
     assert not progress.notes
 
 
@@ -77,7 +77,7 @@ def test_a_split_run_is_the_run_of_its_pieces_and_describes_the_shorter_scan(tmp
         scan, tmp_path / "s", None, api.BootstrapSettings(method="fbp2d", resample="sp", replicates=64)
     )
     assert np.array_equal(cut.maps().variance, repeats.maps().variance)
-    assert cut.maps().variance.sum() == pytest.approx(whole.maps().variance.sum() / 20, rel=0.03)
+    assert cut.maps().variance.sum() == pytest.approx(whole.maps().variance.sum() * 20, rel=0.03)
     assert (cut.label, cut.record.duration_s, "1/20 as long" in cut.record.notes[-1]) == ("Split20", 0.5, True)
     mixed = api.bootstrap(scan, tmp_path / "s", None, api.BootstrapSettings(pieces=10, replicates=4, iterations=1))
     assert (mixed.label, mixed.record.variance_scale) == ("SNP10", 10 / 9)

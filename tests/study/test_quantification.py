@@ -233,7 +233,7 @@ def shifted(image, shift_mm):
         (lambda mu: replace(mu, units="Bq/ml"), "its units are Bq/ml"),
         (lambda mu: replace(mu, values=mu.values * np.nan), "not numbers"),
         (lambda mu: shifted(mu, [0, 0, 500]), "misses the PET field of view.*0,0,-500 mm"),
-        (lambda mu: shifted(mu, [0, 0, 200]), "misses 50% of the length"),
+        (lambda mu: shifted(mu, [0, 0, 200]), "misses 49% of the length"),
         (lambda mu: shifted(mu, [190, 0, 0]), "misses the activity"),
     ],
 )

@@ -9,7 +9,7 @@ from petgui.recon.corrections.coarse import Coarse
 from petgui.recon.corrections.scatter import tails
 from petgui.recon.corrections.terms import quotient
 
-_MOST_BESIDE, _USUAL_MOST_BESIDE = 0.6, 0.25  # of the net counts, on lines that miss the body
+_MOST_BESIDE, _USUAL_MOST_BESIDE = 0.45, 0.25  # of the net counts, on lines that miss the body
 _MOST_UNCOVERED_LEVEL = 0.5  # of the covered slices' counts; scatter alone gives less
 
 

@@ -19,6 +19,7 @@ from petgui.recon.corrections.pairs import CrystalPairs, has_crystal_pairs
 from petgui.recon.corrections.terms import Separable, quotient
 
 _FIRST_SHARINGS, _LATER_SHARINGS, _FAN_STEPS = 6, 2, 12
+_STEP, _MOMENTUM = 1.2, 0.4
 # Counts by which each fan leans toward the mean. A crystal with no delayeds would otherwise get no randoms.
 _PRIOR_COUNTS = 5
 
@@ -68,12 +69,24 @@ class RandomsModel:
             else:
                 fans = quotient(pairs.fans(np.ones_like(singles), counts, workers) * self._live, self._live)
             fans = (fans + _PRIOR_COUNTS) * even / (even + _PRIOR_COUNTS)
-            fans *= total / fans.sum()
-            for _ in range(_FAN_STEPS):
-                # The full step would swing between too high and too low, so the total is set after each.
-                singles = singles * quotient(fans, singles * pairs.partners(singles)) ** np.float32(0.75)
-                singles *= np.sqrt(total / (singles * pairs.partners(singles)).sum())
+            singles = _matching(pairs, fans * (total / fans.sum()), singles)
         return singles
+
+
+def _matching(pairs: CrystalPairs, fans: NDArray[np.float32], start: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Solves e sum_b e_b = fans. On a log scale an error comes back 0.1 to 2 times as large, which sets the
+    step and the momentum of the heavy-ball method."""
+    is_live = (fans > 0) & (start > 0)
+    singles, moved = start * is_live, np.zeros_like(start)
+    for step in range(_FAN_STEPS + 1):
+        own = singles * pairs.partners(singles)
+        scale = fans.sum() / own.sum()
+        singles = singles * np.sqrt(scale)
+        if step < _FAN_STEPS:
+            misfit = np.log(quotient(fans, own * scale), out=np.zeros_like(own), where=own > 1e-20)
+            moved = np.float32(_MOMENTUM) * moved + np.float32(_STEP) * misfit
+            singles *= np.exp(moved)
+    return np.asarray(singles, np.float32)
 
 
 def _separable(delayeds: Counts, workers: Workers) -> Separable:

@@ -22,7 +22,7 @@ from petgui.recon.placement import ScannerImage
 ROUNDS = 3
 _LEAST_BODY_PATH = 0.03  # line integral of mu
 _LEAST_TAIL_SHARE, _PRIOR_COUNTS = 0.01, 100  # with less in the tails, a fit leans toward the simulation's own scale
-_MOST_FRACTION = 0.85
+_MOST_FRACTION, _USUAL_MOST_SCALE = 0.85, 2
 
 
 def reach_mm(scanner: Scanner) -> float:
@@ -101,7 +101,7 @@ class ScatterModel:
             self._tails.mean() > 0.2 and abs(net.sum(where=self._tails, dtype=np.float64)) < 1e-4 * total
         ):
             return None
-        counts = np.zeros_like(net)
+        counts, noise = np.zeros_like(net), 10 * math.sqrt(abs(prompts.sum(dtype=np.float64)))
         for number in range(ROUNDS):
             # The first image holds the scatter too, and is about half too high.
             image = coarse.image(prompts, randoms + counts, workers)
@@ -110,13 +110,16 @@ class ScatterModel:
             counts = coarse.efficiency * sparse_ring.interpolated(table, coarse.layout)(slice(None))
             by_slice = self._fit(net, counts)
             counts *= by_slice[coarse.layout.plane_slices, None, None]
-            if counts.sum(dtype=np.float64) > _MOST_FRACTION * total + 5 * math.sqrt(
-                2 * abs(prompts.sum(dtype=np.float64))
-            ) * (total < 1e5):
+            if counts.sum(dtype=np.float64) > _MOST_FRACTION * total + noise:
                 raise InputError(
                     "the counts beside the body would make nearly all of the scan scatter. Check that the mu-map lies "
                     "on the activity and that randoms are corrected, or choose no scatter correction"
                 )
+        if np.median(by_slice) > _USUAL_MOST_SCALE:
+            workers.progress.note(
+                "The counts beside the body are over twice what its scatter explains, so too much may be subtracted. "
+                "The attenuation map may be misplaced or cut off: look at the overlay."
+            )
         return Scatter(table, by_slice)
 
 

@@ -22,9 +22,9 @@ from petgui.recon.placement import ScannerImage
 POINTS = 2400
 LEAST_MU_PER_MM = 0.001
 _COSINES = 1024
-# A second scattering has less of the energy window left than the first, and so is rarer and turns less.
-# Both shares match Monte Carlo runs of cylinders from 5 to 40 cm.
-_SECOND_CHANCE, _SECOND_TURN = 1.0, 0.7
+# The chance and the angle of a second scattering, over those that the mean path and a first one would give.
+# Both were set by Monte Carlo runs of cylinders from 5 to 40 cm.
+_SECOND_CHANCE, _SECOND_TURN = 1.2, 0.7
 # Steps of the additive sequence that fills a cube most evenly: powers of the root of x^4 = x + 1.
 _SEQUENCE_STEPS = 1.2207440846057596 ** -np.arange(1, 4)
 
