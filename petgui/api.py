@@ -246,7 +246,10 @@ def simulate(
         return [simulator.scan(number) for number in range(settings.scans)]
     with Workers(progress or Progress(), threads) as workers:
         paths = simulating.write_simulated(simulator, settings.scans, Path(output), overwrite, workers).scans
-    return [replace(scan, sources=(path, *scan.sources)) for path, scan in zip(paths, load_scans(paths), strict=True)]
+    return [
+        replace(scan, sources=tuple(dict.fromkeys([path, *scan.sources])))
+        for path, scan in zip(paths, load_scans(paths), strict=True)
+    ]
 
 
 def _iteration_path(path: Path, iteration: int) -> Path:

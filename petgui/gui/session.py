@@ -190,8 +190,9 @@ class Session(QObject):
         elif found.images:
             self._show_images([item.layer for item in found.images if item.layer])
             self.images_shown.emit()
-        if found.scans:  # what came with them is there for their corrections, and would crowd the maps
-            self.change_view(hidden=tuple(sorted({*self.view.hidden, *(item.record.sha256 for item in found.images)})))
+        if found.scans:  # a mu-map that came with them is there for their corrections, and would crowd the maps
+            maps = {item.record.sha256 for item in found.images if item.layer and item.layer.units == "1/cm"}
+            self.change_view(hidden=tuple(sorted({*self.view.hidden, *maps})))
         # An attenuation map is seen on the activity before anything is corrected with it.
         mu = self.attenuation()
         if self.chosen and (

@@ -64,7 +64,7 @@ def test_frames_and_unknown_orientation_survive(tmp_path, name):
 def test_sinogram_round_trip(header):
     scan = api.load(header)
     assert scan.layout == toy_layout(3, 4, ring_gap_period=5, view_offset_degrees=-4.5)
-    assert (scan.exam.patient_position, scan.bed.frame_s) == ("HFS", (0, 10))
+    assert (scan.exam.patient_position, scan.bed.frame_s) == ("HFS", (0, 1))
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,7 @@ def spoiled(scan, value):
         (lambda scans: [scan_of(scans[0].layout, np.zeros(scans[0].layout.shape))], "empty"),
         (lambda scans: [scans[0], *noisy_scans(1, toy_layout(1, 4))], "differ in geometry"),
         (lambda scans: [scans[0], *noisy_scans(1, toy_layout(3, 4, ring_pitch_mm=4.1))], "differ in geometry"),
-        (lambda scans: [scans[0], replace(scans[1], beds=(replace(scans[1].bed, frame_s=(0, 20)),))], "lasts 10 s"),
+        (lambda scans: [scans[0], replace(scans[1], beds=(replace(scans[1].bed, frame_s=(0, 20)),))], "lasts 1 s"),
     ],
 )
 def test_bad_scans_are_refused_before_a_study_is_made(scans, tmp_path, make, cause):

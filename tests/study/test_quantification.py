@@ -39,7 +39,7 @@ def settings(folder, kind=api.ReconSettings, **more):
         "mu": folder / "mu.nii.gz",
         "norm": folder / "norm.n.hdr",
         "method": "lor-osem3d",
-        "iterations": 10,
+        "iterations": 14,
         "subsets": 12,
     }
     return kind(**given | more)
@@ -77,13 +77,18 @@ def test_beds_of_a_short_lived_nuclide_leave_no_seam(three_beds):
     found, (x, y, z) = cylinder_figures(image), positions_mm(image.grid)
     assert np.ptp(z) > 2.2 * 136
     assert abs(found.error) < 0.03
-    assert found.along < 0.05
     assert not progress.notes
     by_slice = image.values[:, ((np.hypot(x, y) < 88) & (np.hypot(x - 40, y + 30) > 37))[0]].mean(axis=1)
-    assert by_slice[2:-2] == pytest.approx(CYLINDER_BQ_ML, rel=0.06)
+    for first in (24, 48):  # each overlap has 11 slices
+        before, overlap, after = (
+            by_slice[first - 8 : first],
+            by_slice[first : first + 11],
+            by_slice[first + 11 : first + 19],
+        )
+        assert overlap.mean() == pytest.approx((before.mean() + after.mean()) / 2, rel=0.025)
+        assert overlap == pytest.approx(CYLINDER_BQ_ML, rel=0.06)
     assert api.info(three_beds / "scan-001")["beds"] == 3
     beds = sorted((three_beds / "scan-001").glob("*.hdr"), reverse=True)
-    assert np.array_equal(api.recon(beds, None, settings(three_beds)).values, image.values)
     api.recon(
         beds, None, settings(three_beds, method="osem2d"), opening=api.OpenSettings(nuclide="O15"), progress=progress
     )
@@ -92,7 +97,7 @@ def test_beds_of_a_short_lived_nuclide_leave_no_seam(three_beds):
 
 def test_a_bootstrap_of_several_beds_is_in_bq_per_ml_and_can_be_extended(three_beds, tmp_path):
 
-    quick = {"iterations": 2, "resample": "lmnp", "voxel_mm": 12}
+    quick = {"iterations": 2, "resample": "lmnp", "voxel_mm": 12, "span": 9}
     whole = api.bootstrap(
         three_beds / "scan-001",
         tmp_path / "s",

@@ -18,7 +18,7 @@ from petgui.recon.corrections.normalisation import live_crystals
 from petgui.recon.corrections.pairs import CrystalPairs, has_crystal_pairs
 from petgui.recon.corrections.terms import Separable, quotient
 
-_FIRST_SHARINGS, _LATER_SHARINGS, _FAN_STEPS = 6, 2, 12
+_FIRST_SHARINGS, _LATER_SHARINGS, _FAN_STEPS = 10, 2, 12
 _STEP, _MOMENTUM = 1.2, 0.4
 # Counts by which each fan leans toward the mean. A crystal with no delayeds would otherwise get no randoms.
 _PRIOR_COUNTS = 5
