@@ -1,4 +1,6 @@
-PYTHON ?= python3
+# h5py and python-gdcm have no builds for a newer Python.
+VERSION := $(shell cat .python-version)
+PYTHON ?= $(if $(shell command -v python$(VERSION)),python$(VERSION),python3)
 BIN := .venv/bin
 READY := .venv/ready
 
@@ -30,17 +32,17 @@ libraries:
 test-tools:
 	@scripts/system-packages.sh qt tests
 
-$(READY): pyproject.toml requirements.lock
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "petgui needs Python 3.11 or newer: make PYTHON=...")'
+$(READY): pyproject.toml requirements.lock .python-version
+	@$(PYTHON) -c 'import sys; sys.exit(not sys.version.startswith("$(VERSION).") and "petgui needs Python $(VERSION): make PYTHON=...")'
 	@$(PYTHON) -c 'import ensurepip' 2>/dev/null || scripts/system-packages.sh venv
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --require-hashes -r requirements.lock
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	$(BIN)/python -m compileall -q petgui
 	touch $@
 
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --generate-hashes --no-header -q -o requirements.lock
+	uv pip compile pyproject.toml --extra dev --universal --upgrade --python-version $(VERSION) --generate-hashes --no-header -q -o requirements.lock
 
 clean:
 	rm -rf .venv .stir build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis

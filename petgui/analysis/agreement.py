@@ -24,7 +24,7 @@ class Samples:
     sizes: NDArray[np.int64]  # (sample,)
 
     @classmethod
-    def of(cls, mask: NDArray[np.bool_], pools_planes: bool) -> "Samples":
+    def of(cls, mask: NDArray[np.bool_], pools_planes: bool) -> Samples:
         if not pools_planes:
             return cls(np.argwhere(mask), np.ones(np.count_nonzero(mask), np.int64))
         sizes = mask.sum(axis=0).ravel()
@@ -33,7 +33,7 @@ class Samples:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def kept(self, is_kept: NDArray[np.bool_]) -> "Samples":
+    def kept(self, is_kept: NDArray[np.bool_]) -> Samples:
         return Samples(self.voxels_zyx[is_kept.repeat(self.sizes)], self.sizes[is_kept])
 
     def pooled(self, by_voxel: NDArray[np.generic]) -> NDArray[np.float64]:
@@ -53,7 +53,7 @@ class Noise:
     bias_percent: float
     rms_percent: float
 
-    def __add__(self, other: "Noise") -> "Noise":
+    def __add__(self, other: Noise) -> Noise:
         return Noise(math.hypot(self.bias_percent, other.bias_percent), math.hypot(self.rms_percent, other.rms_percent))
 
 

@@ -23,7 +23,7 @@ class Moments:
     squares: NDArray[np.float64]  # sum of squared deviations from the mean
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...]) -> "Moments":
+    def empty(cls, shape: tuple[int, ...]) -> Moments:
         return cls(0, np.zeros(shape), np.zeros(shape))
 
     def add(self, block: NDArray[np.float32], workers: Workers) -> None:

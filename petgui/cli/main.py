@@ -27,7 +27,7 @@ def main(words: Sequence[str] | None = None) -> int:
         say(f"petgui: {error}")
     except MemoryError:
         say("petgui: there is not enough memory for this job. Choose larger voxels, a larger span or fewer threads")
-    except (KeyboardInterrupt, Cancelled):
+    except KeyboardInterrupt, Cancelled:
         say("petgui: stopped. Finished replicates are kept: repeat a bootstrap command to resume it")
         return INTERRUPTED
     return BAD_INPUT

@@ -2,12 +2,10 @@
 
 import argparse
 import re
-from typing import NoReturn, TypeVar
+from typing import NoReturn
 
 from petgui.model.errors import InputError
 from petgui.model.settings import Settings, as_text, choices_of, words_of
-
-AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 class Parser(argparse.ArgumentParser):
@@ -37,5 +35,5 @@ def add_settings(parser: argparse.ArgumentParser, model: type[Settings], title: 
         )
 
 
-def settings_from(arguments: argparse.Namespace, model: type[AnySettings]) -> AnySettings:
+def settings_from[AnySettings: Settings](arguments: argparse.Namespace, model: type[AnySettings]) -> AnySettings:
     return model(**{name: text for name in model.model_fields if (text := getattr(arguments, name)) is not None})

@@ -10,15 +10,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import platformdirs
 from numba.core import entrypoints, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # The vector operations are inlined into kernels of other files, so each version gets its own folder.
 CACHE_FOLDER = (
@@ -28,7 +26,7 @@ CACHE_FOLDER = (
 KERNELS: list[Callable[..., Any]] = []
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     # Sums keep their written order and NaN keeps its meaning; only a*b+c may become one instruction.
     compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract"})(function)
     others_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(CACHE_FOLDER)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import TracebackType
-from typing import Self, TypeVar
+from typing import Self
 
 from petgui.compute.blas import serial_blas
 from petgui.compute.jit import load_compiler
@@ -13,9 +13,6 @@ from petgui.model.errors import SettingError
 from petgui.model.progress import Progress
 
 MAX_THREADS = 1024
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def thread_count(threads: int | None) -> int:
@@ -50,17 +47,17 @@ class Workers:
             if self._pool:
                 self._pool.shutdown(cancel_futures=True)
 
-    def reporting_to(self, progress: Progress) -> "Workers":
+    def reporting_to(self, progress: Progress) -> Workers:
         """The same threads."""
         other = Workers(progress, self.threads)
         other._pool = self._pool
         return other
 
-    def serial(self) -> "Workers":
+    def serial(self) -> Workers:
         """Runs tasks on the caller's thread, and reports no progress."""
         return Workers(self.progress.quiet(), 1)
 
-    def map(self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def map[Item, Result](self, task: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         def checked(item: Item) -> Result:
             self.progress.check()
             return task(item)

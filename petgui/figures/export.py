@@ -10,7 +10,7 @@ from PySide6.QtCore import QBuffer, QCoreApplication, QEvent, QIODevice, QMargin
 from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
-from petgui.figures.panel import Canvas, Content, Panel
+from petgui.figures.panel import Canvas, Panel
 from petgui.figures.settings import ExportSettings
 from petgui.figures.style import application
 from petgui.figures.table_text import TEXT_TYPES, as_csv, write_tables
@@ -26,7 +26,7 @@ _MM_PER_INCH = 25.4
 
 
 @contextmanager
-def _laid_out(kind: type[Panel[Content]], content: Content, width_mm: float) -> Iterator[Canvas[Content]]:
+def _laid_out[Content](kind: type[Panel[Content]], content: Content, width_mm: float) -> Iterator[Canvas[Content]]:
     application()
     canvas, width_px = Canvas(kind()), round(max(width_mm * _PX_PER_MM, 360))
     try:
@@ -96,7 +96,7 @@ def _drawn(canvas: Canvas[Any], suffix: str, settings: ExportSettings) -> bytes:
     return bytes(buffer.data().data())
 
 
-def panel_image(kind: type[Panel[Content]], content: Content, settings: ExportSettings) -> QImage:
+def panel_image[Content](kind: type[Panel[Content]], content: Content, settings: ExportSettings) -> QImage:
     with _laid_out(kind, content, settings.width_mm) as canvas:
         return _image(canvas, settings)
 
@@ -106,7 +106,7 @@ def file_types(kind: type[Panel[Any]]) -> dict[str, str]:
     return {ending: title for ending, (title, _) in TEXT_TYPES.items() if kind is TablesPanel} | _FILE_TYPES
 
 
-def save_panel(kind: type[Panel[Content]], content: Content, path: Path, settings: ExportSettings) -> None:
+def save_panel[Content](kind: type[Panel[Content]], content: Content, path: Path, settings: ExportSettings) -> None:
     check_ending(path, file_types(kind))
     if kind is TablesPanel and path.suffix.lower() in TEXT_TYPES:
         write_tables(cast(Sequence[ResultTable], content), path)

@@ -6,7 +6,7 @@ Users' text is only ever painted as plain text: pyqtgraph's own labels would rea
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -17,8 +17,6 @@ from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 from petgui.figures.style import INK, MUTED, RULE, colour_table, font, number
 from petgui.figures.table_text import Table
 
-Content = TypeVar("Content")
-
 Align = Qt.AlignmentFlag
 COLOUR_BAR_WIDTH_PX = 12
 LINE_PX = 17
@@ -27,7 +25,7 @@ _OPACITIES = np.minimum(4 * np.arange(256, dtype=np.uint32), 215) << 24 | 0xFFFF
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 
 
-class Panel(pg.GraphicsWidget, Generic[Content]):  # type: ignore[misc]
+class Panel[Content](pg.GraphicsWidget):  # type: ignore[misc]
     """Shows one immutable `Content`. A file is drawn by a fresh panel with the same content."""
 
     def __init__(self) -> None:
@@ -57,7 +55,7 @@ class Panel(pg.GraphicsWidget, Generic[Content]):  # type: ignore[misc]
         raise NotImplementedError
 
 
-class Canvas(pg.GraphicsView, Generic[Content]):  # type: ignore[misc]
+class Canvas[Content](pg.GraphicsView):  # type: ignore[misc]
     def __init__(self, panel: Panel[Content]) -> None:
         super().__init__(background="w")
         self.panel = panel

@@ -105,7 +105,10 @@ def as_plain_text(tables: Sequence[ResultTable]) -> str:
             for row in [map(Cell, table.headings), *table.rows]
         ]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        grid = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip() for row in rows]
+        grid = [
+            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:], strict=True)]).rstrip()
+            for row in rows
+        ]
         lines += [table.title, table.meaning, *(f"  {line}" for line in grid), table.footnote.replace("Bold:", "*"), ""]
     return "\n".join(lines)
 

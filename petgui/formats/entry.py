@@ -28,7 +28,7 @@ class Entry:
     files: frozenset[Path] = frozenset()  # if it has many, any of which opens it
 
     @classmethod
-    def refused(cls, path: Path, error: InputError) -> "Entry":
+    def refused(cls, path: Path, error: InputError) -> Entry:
         """It fails only when it is read, so that it keeps nothing else in a folder from opening."""
 
         def read(settings: OpenSettings, progress: Progress) -> Data:

@@ -16,6 +16,7 @@ from petgui.compute.jit import kernel
 from petgui.formats.interfile.exam import read_exam, read_frame, siemens_exam_lines
 from petgui.formats.interfile.geometry import read_scanner, scanner_lines, siemens_layout, siemens_segment_order
 from petgui.formats.interfile.header import Header, Lines, braces, writing_pair
+from petgui.formats.source import naming
 from petgui.model.errors import InputError
 from petgui.model.layout import SinogramLayout, segments_for_span
 from petgui.model.progress import Progress
@@ -58,7 +59,8 @@ def read(header: Header, scanner: Scanner | None) -> Scan:
         for words in read_words(progress):
             if now_ms < 0:  # events before the first tag take its time
                 start_ms = now_ms = int(next(iter(words[words >> 29 == 0b100]), _TIME_TAG)) - _TIME_TAG
-            events = _events(words, now_ms, planes, layout.chords)
+            with naming(data.name):
+                events = _events(words, now_ms, planes, layout.chords)
             now_ms = events.last_ms
             yield events
         found_s = (now_ms - start_ms + 1) / 1000

@@ -46,7 +46,7 @@ def decoding(what: str) -> Iterator[None]:
     """Around a library's parser, which may raise anything for a damaged file."""
     try:
         yield
-    except (InputError, Cancelled):
+    except InputError, Cancelled:
         raise
     except Exception as error:
         # The library's own words may quote a patient's name.
@@ -132,14 +132,14 @@ class Source:
         with naming(self.name):
             return self.archive.getinfo(self.member).file_size if self.archive else self.file.stat().st_size
 
-    def neighbours(self) -> list["Source"]:
+    def neighbours(self) -> list[Source]:
         """The files of its folder."""
         if self.archive:
             return [other for other in _members(self.file, self.archive) if other.path.parent == self.path.parent]
         with naming(self.name):
             return [Source(path) for path in sorted(self.file.parent.iterdir()) if path.is_file()]
 
-    def beside(self, name: str) -> "Source | None":
+    def beside(self, name: str) -> Source | None:
         """The file that a header names. Headers travel, so its folder and letter case may have changed."""
         for spelling in (name, name.replace("\\", "/")):
             if (

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QSizePolicy, QWidget
 
 from petgui.figures.export import file_types, panel_image, save_panel
 from petgui.figures.maps import MapsContent
-from petgui.figures.panel import Canvas, Content
+from petgui.figures.panel import Canvas
 from petgui.figures.settings import ExportSettings
 from petgui.figures.table_text import as_csv
 from petgui.formats.writing import check_outputs
@@ -19,7 +19,7 @@ from petgui.gui.theme import Box, button, column, configured, label, row
 from petgui.study import local
 
 
-class Card(Box, Generic[Content]):
+class Card[Content](Box):
     def __init__(
         self, session: Session, title: str, canvas: Canvas[Content], *tools: QWidget, shows_title: bool = True
     ) -> None:

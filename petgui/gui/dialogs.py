@@ -5,12 +5,13 @@ from typing import Any
 
 from PySide6.QtWidgets import QDialog, QWidget
 
-from petgui.gui.form import AnySettings, Form
+from petgui.gui.form import Form
 from petgui.gui.theme import button, column, configured, label, row
 from petgui.model.errors import InputError
+from petgui.model.settings import Settings
 
 
-def _settings_dialog(
+def _settings_dialog[AnySettings: Settings](
     parent: QWidget,
     title: str,
     model: type[AnySettings],
@@ -47,7 +48,7 @@ def _settings_dialog(
     return dialog, form
 
 
-def ask_settings(
+def ask_settings[AnySettings: Settings](
     parent: QWidget, title: str, model: type[AnySettings], *more: Any, **options: Any
 ) -> AnySettings | None:
     dialog, form = _settings_dialog(parent, title, model, *more, **options)
@@ -57,7 +58,7 @@ def ask_settings(
         dialog.deleteLater()
 
 
-def show_settings(
+def show_settings[AnySettings: Settings](
     parent: QWidget, title: str, model: type[AnySettings], on_done: Callable[[AnySettings], object], **options: Any
 ) -> None:
     """Returns at once, for a question that a finished job raises."""

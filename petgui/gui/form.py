@@ -3,7 +3,7 @@
 import html
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWidget
@@ -13,8 +13,6 @@ from petgui.gui.jobs import explain
 from petgui.gui.theme import configured, label
 from petgui.model.errors import InputError, SettingError
 from petgui.model.settings import Settings, as_text, choices_of, words_of
-
-AnySettings = TypeVar("AnySettings", bound=Settings)
 
 
 def choice_box(titles: Mapping[str, str], tip: str) -> QComboBox:
@@ -126,7 +124,7 @@ def _entered(widget: QLineEdit | QComboBox | QCheckBox) -> Any:
     return widget.currentData() if isinstance(widget, QComboBox) else widget.isChecked()
 
 
-class Form(Generic[AnySettings]):
+class Form[AnySettings: Settings]:
     """One model, over one or more groups of fields."""
 
     def __init__(self, model: type[AnySettings], *groups: Iterable[str]) -> None:

@@ -45,7 +45,7 @@ class ImageItem:
     frame: int = 0
 
     @classmethod
-    def of(cls, record: ImageRecord, image: Volume | Series, frame: int = 0) -> "ImageItem":
+    def of(cls, record: ImageRecord, image: Volume | Series, frame: int = 0) -> ImageItem:
         volume = SuvSettings(**record.entered).applied_to(image.volumes[frame])
         problems = suv_factor(volume).problems
         shown = as_suv(volume) if record.shows_suv and not problems else volume
@@ -54,7 +54,7 @@ class ImageItem:
         problem = "" if "" in problems else "; ".join(problems.values())
         return cls(record, image, replace(layer, caption=caption, lies_on=record.lies_on), problem, frame)
 
-    def numbered(self, number: int) -> "ImageItem":
+    def numbered(self, number: int) -> ImageItem:
         kind = {"HU": "CT", "1/cm": "Mu-map"}.get(self.layer.units if self.layer else "", "Image")
         return replace(self, layer=self.layer and replace(self.layer, label=self.record.label or f"{kind} {number}"))
 
@@ -85,7 +85,7 @@ class Found:
 
 def scan_items(scans: Sequence[Scan], progress: Progress) -> list[ScanItem]:
     with Workers(progress) as workers:
-        return list(map(ScanItem, record_inputs(scans, workers), scans))
+        return list(map(ScanItem, record_inputs(scans, workers), scans, strict=True))
 
 
 def read_entries(

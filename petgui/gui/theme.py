@@ -2,15 +2,12 @@
 
 from collections.abc import Callable, Mapping
 from importlib import resources
-from typing import TypeVar
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QColor, QIcon, QPalette
 from PySide6.QtWidgets import QApplication, QBoxLayout, QHBoxLayout, QLabel, QLayout, QPushButton, QVBoxLayout, QWidget
 
 from petgui.figures.style import ACCENT, INK, MUTED, RULE, font
-
-AnyWidget = TypeVar("AnyWidget", bound=QWidget)
 
 BACKDROP, SELECTED = "#eef1f5", "#e1edfb"
 
@@ -95,7 +92,7 @@ def apply_theme(app: QApplication) -> None:
     """)
 
 
-def configured(widget: AnyWidget, **properties: object) -> AnyWidget:
+def configured[AnyWidget: QWidget](widget: AnyWidget, **properties: object) -> AnyWidget:
     for name, value in properties.items():
         widget.setProperty(name, value)
     return widget

@@ -28,7 +28,7 @@ class Segment:
     planes: int
 
     @classmethod
-    def whole(cls, low: int, high: int, rings: int) -> "Segment":
+    def whole(cls, low: int, high: int, rings: int) -> Segment:
         nearest = max(low, -high, 0)
         return cls(low, high, rings - nearest if low == high else 2 * (rings - nearest) - 1)
 

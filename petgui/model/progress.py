@@ -59,19 +59,19 @@ class Progress:
             self.notes.append(text)
         self._on_note(text)
 
-    def quiet(self) -> "Progress":
+    def quiet(self) -> Progress:
         """For a step inside a stage: it is cancelled with this one and passes notes on, but no status."""
         inner = Progress(on_note=self.note)
         inner._outer = self
         return inner
 
-    def unheard(self) -> "Progress":
+    def unheard(self) -> Progress:
         """Its status shows here, and its notes do not."""
         inner = Progress(self._on_status)
         inner._outer = self
         return inner
 
-    def part(self, title: str) -> "Progress":
+    def part(self, title: str) -> Progress:
         """For one of several jobs in a row. It has its own notes, and shows its status here under a title."""
 
         def show(status: Status) -> None:

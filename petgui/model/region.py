@@ -56,7 +56,7 @@ class Region(Settings):
             raise SettingError("size_mm", f"for a {self.shape}, give {_SIZES.get(self.shape, 'its diameter')}")
 
     @classmethod
-    def above(cls, percent: float) -> "Region":
+    def above(cls, percent: float) -> Region:
         return cls(name=f"Above {as_text(percent)}% of the maximum", shape="threshold", percent=percent)
 
     @property
@@ -97,4 +97,4 @@ class Region(Settings):
             np.clip(ends, 0, grid.shape_zyx).astype(int).tolist()
             for ends in (np.floor(indices.min(axis=1)), np.ceil(indices.max(axis=1)) + 1)
         )
-        return tuple(map(slice, low, high))
+        return tuple(map(slice, low, high, strict=True))

@@ -27,7 +27,7 @@ class Fingerprint:
     sha256: str
 
     @classmethod
-    def of(cls, content: bytes | memoryview) -> "Fingerprint":
+    def of(cls, content: bytes | memoryview) -> Fingerprint:
         return cls(memoryview(content).nbytes, hashlib.sha256(content).hexdigest())
 
 
@@ -43,7 +43,7 @@ class Events:
     last_ms: int
     outside: tuple[int, int] = (0, 0)  # prompts and delayeds of the file that fall in no bin
 
-    def taken(self, which: slice | NDArray[np.int64]) -> "Events":
+    def taken(self, which: slice | NDArray[np.int64]) -> Events:
         return replace(
             self,
             plane=self.plane[which],
@@ -86,7 +86,7 @@ class Sinogram:
     is_template: bool = False  # a header whose data file is empty; reading it fails
 
     @classmethod
-    def from_array(cls, layout: SinogramLayout, values: ArrayLike, corrections: tuple[str, ...] = ()) -> "Sinogram":
+    def from_array(cls, layout: SinogramLayout, values: ArrayLike, corrections: tuple[str, ...] = ()) -> Sinogram:
         array = np.ascontiguousarray(values, np.float32)
         if array.shape != layout.shape:
             raise InputError(f"the values have shape {array.shape}, but the layout has {layout.shape}")
@@ -139,7 +139,7 @@ class Scan:
     def layout(self) -> SinogramLayout:
         return self.beds[0].prompts.layout
 
-    def each_bed(self) -> list["Scan"]:
+    def each_bed(self) -> list[Scan]:
         if len(self.beds) == 1:
             return [self]
         return [replace(self, beds=(bed,), name=f"{self.name}, bed {n}") for n, bed in enumerate(self.beds, 1)]

@@ -62,7 +62,7 @@ class Grid:
     @classmethod
     def of(
         cls, shape_zyx: Sequence[int], affine: ArrayLike, oriented: bool = True, centre_z_mm: float | None = None
-    ) -> "Grid":
+    ) -> Grid:
         check_image_size(shape_zyx)
         matrix = np.asarray(affine, float)
         if not np.isfinite(matrix).all() or abs(matrix).max() > 1e6 or abs(np.linalg.det(matrix[:3, :3])) < 1e-12:
@@ -105,7 +105,7 @@ class Grid:
     def _index(self, position_mm: Sequence[float]) -> list[int]:
         return [round(at) for at in _transformed(self._inverse_rows, position_mm)[::-1]]
 
-    def matches(self, other: "Grid") -> bool:
+    def matches(self, other: Grid) -> bool:
         return self.shape_zyx == other.shape_zyx and np.allclose(self.affine, other.affine, atol=1e-3)
 
     def describe(self) -> str:
@@ -163,7 +163,7 @@ class Calibration:
     basis: str = ""  # in words, where the references came from
 
     @classmethod
-    def of(cls, units: Units, reference: datetime | None = None) -> "Calibration":
+    def of(cls, units: Units, reference: datetime | None = None) -> Calibration:
         plain = cls({"Bq/ml": "BQML", "SUV": "BW"}.get(units), stored_units=units)
         return replace(plain, decay="START", references=(reference,), basis="as in the header") if reference else plain
 
@@ -199,7 +199,7 @@ class Volume:
     opened_with: Mapping[str, Any] = field(default_factory=dict)  # with the first source, opens it again
 
     @property
-    def volumes(self) -> tuple["Volume", ...]:
+    def volumes(self) -> tuple[Volume, ...]:
         return (self,)
 
     @property
@@ -208,7 +208,7 @@ class Volume:
         measure = self.calibration and self.calibration.measure
         return f"SUV ({measure})" if self.units == "SUV" and measure not in (None, "BW") else self.units
 
-    def changed(self, change: Callable[["Volume"], "Volume"]) -> "Volume":
+    def changed(self, change: Callable[[Volume], Volume]) -> Volume:
         return change(self)
 
 
@@ -223,7 +223,7 @@ class Series:
     def sources(self) -> tuple[Path, ...]:
         return self.volumes[0].sources
 
-    def changed(self, change: Callable[[Volume], Volume]) -> "Series":
+    def changed(self, change: Callable[[Volume], Volume]) -> Series:
         return replace(self, volumes=tuple(map(change, self.volumes)))
 
 

@@ -32,7 +32,7 @@ class Axis:
     def centres_mm(self) -> NDArray[np.float64]:
         return self.first_mm + self.step_mm * np.arange(self.count)
 
-    def covering(self, radius_mm: float) -> "Axis":
+    def covering(self, radius_mm: float) -> Axis:
         """The same lattice, running upward, from -radius to +radius."""
         step = abs(self.step_mm)
         low, high = math.ceil((-radius_mm - self.first_mm) / step), math.floor((radius_mm - self.first_mm) / step)
@@ -92,7 +92,7 @@ class Field:
     output: tuple[Axis, Axis, Axis]
 
     @classmethod
-    def of(cls, layout: SinogramLayout, grid: Grid, patient_position: str | None) -> "Field":
+    def of(cls, layout: SinogramLayout, grid: Grid, patient_position: str | None) -> Field:
         scanner, radius_mm = layout.geometry, field_radius_mm(layout)
         affine = scanner_affine(grid, scanner, patient_position)
         steps = np.diag(affine)[:3]

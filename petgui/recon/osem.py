@@ -165,7 +165,7 @@ class LaneOsem(Osem):
         layout, drawn = self.plan.layout, workers.map(lane, replicates)
         stack = np.zeros((layout.planes, *self.plan.grid.shape_zyx[1:], len(drawn)), np.float32)
         entries = np.max([np.diff(counts.row_start[:: layout.views]) for counts, *_ in drawn], axis=0)
-        planes = [plane for plane in np.argsort(-entries).tolist() if entries[plane]]  # longest first
+        planes = [plane for plane in np.argsort(entries)[::-1].tolist() if entries[plane]]  # longest first
         tasks = [(plane, slice(first, first + LANES)) for plane in planes for first in range(0, len(drawn), LANES)]
 
         def reconstruct(task: tuple[int, slice]) -> None:

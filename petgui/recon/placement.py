@@ -20,7 +20,7 @@ class ScannerImage:
     axes: tuple[Axis, Axis, Axis]  # z, y, x
 
     @classmethod
-    def of(cls, volume: Volume, scanner: Scanner, patient_position: str | None) -> "ScannerImage":
+    def of(cls, volume: Volume, scanner: Scanner, patient_position: str | None) -> ScannerImage:
         turn = upright(Grid.of(volume.grid.shape_zyx, scanner_affine(volume.grid, scanner, patient_position)))
         values, affine = turn.apply(volume.values), turn.grid.affine
         if not is_along_axes(affine):
@@ -28,7 +28,7 @@ class ScannerImage:
         z, y, x = (Axis(float(affine[i, 3]), float(affine[i, i]), values.shape[2 - i]) for i in (2, 1, 0))
         return cls(values, (z, y, x))
 
-    def onto(self, axes: tuple[Axis, Axis, Axis], blur_mm: float = 0, keeps_centres: bool = False) -> "ScannerImage":
+    def onto(self, axes: tuple[Axis, Axis, Axis], blur_mm: float = 0, keeps_centres: bool = False) -> ScannerImage:
         """Each new voxel is the mean of what it covers."""
         values = self.values
         for axis, (source, target) in enumerate(zip(self.axes, axes, strict=True)):

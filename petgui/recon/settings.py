@@ -1,7 +1,7 @@
 """The settings of a reconstruction, and how those left open are filled from the data."""
 
 import math
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,16 +74,14 @@ class ReconSettings(CorrectionSettings, BinningSettings):
     )
 
 
-AnyReconSettings = TypeVar("AnyReconSettings", bound=ReconSettings)
-AnyBinningSettings = TypeVar("AnyBinningSettings", bound=BinningSettings)
-
-
 def idle_settings(method: str) -> tuple[str, ...]:
     """Those that this method has no use for."""
     return ("window", "cutoff") if METHODS[method].is_iterative else ("iterations", "subsets", "keep_iterations")
 
 
-def with_usual_span(scan: Scan, settings: AnyBinningSettings) -> AnyBinningSettings:
+def with_usual_span[AnyBinningSettings: BinningSettings](
+    scan: Scan, settings: AnyBinningSettings
+) -> AnyBinningSettings:
     """List-mode is binned to the scanner's usual span. A sinogram has been binned already."""
     layout = scan.layout
     is_unbinned = isinstance(scan.beds[0].prompts, ListMode) and layout.span == 1
@@ -112,7 +110,7 @@ def usual_subsets(layout: SinogramLayout, slice_counts: NDArray[np.float64]) -> 
     return next(subsets for subsets in range(most, 0, -1) if layout.views % subsets == 0)
 
 
-def resolve(
+def resolve[AnyReconSettings: ReconSettings](
     scan: Scan, settings: AnyReconSettings, grid: Grid, slice_counts: NDArray[np.float64]
 ) -> tuple[AnyReconSettings, Plan]:
     """Fills in what was left open, given the counts in each slice. Refuses what would not fit in memory."""

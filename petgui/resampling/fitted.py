@@ -77,7 +77,7 @@ def _follow_the_data(means: NDArray[np.float32], counts: Counts, workers: Worker
     changes slowly across a sinogram, or from plane to plane, so both ratios are put back."""
     layout, slices = counts.layout, single_slice_layout(counts.layout)
     planes = plane_map(layout, slices)
-    down, up = zip(*map(_to_nodes_and_back, slices.shape, _MISFIT_NODES), strict=True)
+    down, up = zip(*map(_to_nodes_and_back, slices.shape, _MISFIT_NODES, strict=True), strict=True)
     found, fitted = (
         _along_each_axis(rebin_term(each, layout, slices, workers), down) + _PRIOR_COUNTS
         for each in (as_term(counts), stored(means))

@@ -90,7 +90,7 @@ def _warn_if_unequal(counts: NDArray[np.int64], progress: Progress) -> None:
     if drift > _LEAST_DRIFT and _is_beyond_chance(totals, np.full(len(totals), totals.mean()), len(totals) - 1):
         progress.note(f"The time frames differ in their counts by up to {drift:.0%}, as decay would cause. {advice}")
     counts = counts[:, counts.mean(axis=0) >= _LEAST_CELL_COUNTS]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(counts.sum(), 1))
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0) / max(int(counts.sum()), 1))
     if _is_beyond_chance(counts, expected, (len(counts) - 1) * (counts.shape[1] - 1)):
         progress.note(f"The activity lies differently in the time frames, as motion or uptake would cause. {advice}")
 

@@ -47,7 +47,7 @@ class BedReplicates:
         twins: range,
         kept: Kept | None,
         workers: Workers,
-    ) -> tuple["BedReplicates", Counts]:
+    ) -> tuple[BedReplicates, Counts]:
         """Also gives the counts from which the estimate is made. `scans` are this bed of each."""
         terms, method, draw_delayeds = bed.terms, settings.resample or "", None
         originals: Originals

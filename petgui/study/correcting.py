@@ -31,7 +31,7 @@ from petgui.recon.corrections.randoms import RandomsModel
 from petgui.recon.corrections.settings import ESTIMATE, FILE, GEOMETRY, NONE
 from petgui.recon.corrections.terms import Corrections, Separable, added, multiplied, scaled, stored
 from petgui.recon.methods import METHODS
-from petgui.recon.settings import AnyReconSettings, ReconSettings, with_usual_span
+from petgui.recon.settings import ReconSettings, with_usual_span
 from petgui.study import bed_data
 from petgui.study.bed_data import has_delayeds, is_precorrected
 from petgui.study.correction_inputs import CorrectionInputs, about
@@ -40,7 +40,7 @@ from petgui.study.units import Scaling
 _TITLES = {"norm": "normalisation", "mu": "attenuation", "randoms": "randoms", "scatter": "scatter"}
 
 
-def chosen_corrections(scan: Scan, settings: AnyReconSettings) -> AnyReconSettings:
+def chosen_corrections[AnyReconSettings: ReconSettings](scan: Scan, settings: AnyReconSettings) -> AnyReconSettings:
     """Every correction that the inputs allow, unless the settings or the scan's header say otherwise."""
     has_mu = settings.mu not in (None, NONE)
     usual = {

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from petgui.formats.entry import Data
 from petgui.formats.loading import find_data, listed, load
@@ -21,8 +21,6 @@ from petgui.recon.corrections.settings import FILE, NONE, SOURCES, CorrectionSet
 from petgui.study.images import image_hash
 from petgui.study.inputs import Finder, remember_places
 from petgui.study.run import InputRecord
-
-AnySettings = TypeVar("AnySettings", bound=CorrectionSettings)
 
 _KINDS: dict[str, tuple[tuple[type, ...], str]] = {
     "mu": ((Volume,), "one image: a CT or a mu-map"),
@@ -70,7 +68,7 @@ def _open(name: str, path: Path, scan: Scan, progress: Progress) -> Any:
         return load(path, OpenSettings(scanner=scan.opened_with.get("scanner")), progress)
 
 
-def opened(
+def opened[AnySettings: CorrectionSettings](
     settings: AnySettings, given: CorrectionInputs | None, scan: Scan, progress: Progress
 ) -> tuple[AnySettings, CorrectionInputs]:
     """The settings come back with no path in them."""

@@ -43,7 +43,7 @@ class Study:
         self._read_index()
 
     @classmethod
-    def create(cls, folder: Path) -> "Study":
+    def create(cls, folder: Path) -> Study:
         """Opens the study if it exists."""
         if not is_study(folder):
             check_free_for_study(folder)
@@ -59,7 +59,7 @@ class Study:
             try:
                 index: dict[str, Any] = json.loads((self.folder / _INDEX).read_bytes())
                 is_newer = index["format"] > FORMAT_VERSION
-            except (ValueError, KeyError, TypeError):
+            except ValueError, KeyError, TypeError:
                 raise InputError("it is damaged") from None
             if is_newer:
                 raise InputError("it was made by a newer petgui. Update the program to open it")
@@ -150,7 +150,7 @@ class Study:
         with self.writing():
             self._remove(_DELETED_PREFIX)
 
-    def move_to(self, folder: Path) -> "Study":
+    def move_to(self, folder: Path) -> Study:
         """Across disks the original goes only once the copy is complete."""
         if folder.exists() or folder.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"{folder} exists already, or lies inside the study. Choose another name")

@@ -24,7 +24,7 @@ def home() -> Path:
 def recall(key: str, default: Any) -> Any:
     try:
         return json.loads((home() / f"{key}.json").read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return default
 
 

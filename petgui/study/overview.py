@@ -63,7 +63,7 @@ def overview(scan: Scan, progress: Progress) -> Overview:
         for first, piece in source.read(progress):
             if not np.isfinite(piece).all():
                 raise InputError(f"{scan.name} holds values that are not numbers (NaN or infinite)")
-            is_counts = is_counts and piece.min() >= 0 and np.array_equal(piece, np.rint(piece))
+            is_counts = is_counts and bool(piece.min() >= 0) and np.array_equal(piece, np.rint(piece))
             plane_counts[first : first + len(piece)] += piece.sum(axis=(1, 2), dtype=np.float64)
             rebinned[planes[first : first + len(piece)]] += piece
         problem = None if is_counts else "holds negative, scaled or corrected values. Only raw counts can be resampled"

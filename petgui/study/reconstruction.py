@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Generic
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +15,7 @@ from petgui.model.volume import Calibration, Grid, Volume
 from petgui.recon.corrections.terms import plane_means
 from petgui.recon.methods import METHODS
 from petgui.recon.plan import Plan, Reconstructor
-from petgui.recon.settings import AnyReconSettings, ReconSettings, idle_settings, input_layout, output_grid, resolve
+from petgui.recon.settings import ReconSettings, idle_settings, input_layout, output_grid, resolve
 from petgui.recon.stitching import Share, bed_plan, slice_weights, slices_in_reach, stitched
 from petgui.study.correcting import BedTerms, Corrector, chosen_corrections
 from petgui.study.correction_inputs import CorrectionInputs, opened
@@ -51,7 +50,7 @@ class PreparedBed:
         return METHODS[self.method].build(self.plan, self.terms.corrections, workers)
 
 
-class Preparation(Generic[AnyReconSettings]):
+class Preparation[AnyReconSettings: ReconSettings]:
     """Hands out a scan's beds one at a time, so that memory does not grow with their number.
 
     The first bed's counts settle what is still open in `settings` and `plan`.
@@ -141,7 +140,9 @@ def earlier_iterations(settings: ReconSettings, plan: Plan) -> list[int]:
     return sorted(set(settings.keep_iterations or ()) - {plan.iterations})
 
 
-def reconstruct_each(preparation: Preparation[AnyReconSettings], workers: Workers) -> dict[int, Volume]:
+def reconstruct_each[AnyReconSettings: ReconSettings](
+    preparation: Preparation[AnyReconSettings], workers: Workers
+) -> dict[int, Volume]:
     """By iteration: those that are to be kept, and the final one."""
     frames_s = []
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from pydantic import Field
 
@@ -50,9 +50,6 @@ class ResamplingSettings(Settings):
     split_by: SplitBy = "random"
 
 
-AnyResamplingSettings = TypeVar("AnyResamplingSettings", bound=ResamplingSettings)
-
-
 def geometry_of(layout: SinogramLayout) -> SinogramLayout:
     """Without what does not move a line of response."""
     scanner = layout.scanner and replace(layout.scanner, name="", system_names=(), usual=Protocol())
@@ -79,7 +76,7 @@ def _check_alike(scans: Sequence[Scan]) -> None:
             )
 
 
-def with_method(
+def with_method[AnyResamplingSettings: ResamplingSettings](
     scans: Sequence[Scan], settings: AnyResamplingSettings, twins: int = 0, usual_replicates: int = USUAL_REPLICATES
 ) -> AnyResamplingSettings:
     """Fills in the resampling and the replicates, and refuses scans that they do not suit.

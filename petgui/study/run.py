@@ -101,7 +101,7 @@ class Block:
     planes: range
 
     @classmethod
-    def at(cls, path: Path) -> "Block":
+    def at(cls, path: Path) -> Block:
         with _reading(path) as file:
             stored, first = file["replicates"], int(file.attrs["first_plane"])
             return cls(path, stored.id.get_offset(), stored.shape, range(first, first + len(stored)))
@@ -139,7 +139,7 @@ def _reading(path: Path) -> Iterator[Any]:
     try:
         with h5py.File(path, "r") as file:
             yield file
-    except (OSError, KeyError):
+    except OSError, KeyError:
         raise InputError(f"The study's file {path.parent.name}/{path.name} is missing or damaged") from None
 
 
@@ -164,7 +164,7 @@ def _write_hdf5(path: Path, arrays: dict[str, NDArray[Any]], attributes: dict[st
 class Maps:
     """A run's images as they stood at one moment."""
 
-    run: "Run"
+    run: Run
     record: RunRecord
     replicates: int
     blocks: int

@@ -3,7 +3,7 @@
 import io
 import pickle
 import tempfile
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -14,10 +14,8 @@ from petgui.model.progress import Progress
 from petgui.model.scan import Scan
 from petgui.study import local
 
-Value = TypeVar("Value")
 
-
-class Shelved(Generic[Value]):
+class Shelved[Value]:
     """Its file has no name, and is gone when it is closed or the program ends."""
 
     def __init__(self, value: Value) -> None:

@@ -31,7 +31,7 @@ class View(BaseModel):
     tests_whole_planes: bool = False
 
     @classmethod
-    def saved_in(cls, study: Study) -> "View":
+    def saved_in(cls, study: Study) -> View:
         try:
             return cls.model_validate(study.get("view", {}))
         except ValidationError:
@@ -48,5 +48,5 @@ class View(BaseModel):
 def saved_regions(study: Study) -> list[Region]:
     try:
         return [Region(**entry) for entry in study.get("regions", [])]
-    except (InputError, TypeError):
+    except InputError, TypeError:
         raise InputError(f"The regions of the study {study.name} are damaged") from None

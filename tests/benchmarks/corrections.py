@@ -127,7 +127,8 @@ def fore(folder):
             np.exp(-((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) / 72) * 5 for a, b, c in places
         )
 
-    layout = replace(stir.truev_case().layout, bins=151, arc_corrected=True, arc_bin_mm=4.07283)
+    # STIR resamples the views unless their number is a power of two.
+    layout = replace(stir.truev_case().layout, views=128, bins=151, arc_corrected=True, arc_bin_mm=4.07283)
     api.save(stir.image(168, 109, 4.07283, 2.027, spheres), folder / "spheres.hv")
     api.save(scan_of(layout, np.zeros(layout.shape)), folder / "even.hs")
     measure("forward_project", "oblique", "spheres.hv", "even.hs", cwd=folder)

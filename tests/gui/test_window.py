@@ -15,7 +15,7 @@ from petgui import api
 from petgui.gui import dialogs, file_dialogs
 from tests.phantoms import head_first_grid, noisy_scans, truth_on
 
-WAIT_MS = 300_000
+WAIT_MS = 150_000
 LEFT = Qt.MouseButton.LeftButton
 
 

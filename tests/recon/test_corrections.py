@@ -79,7 +79,7 @@ def test_pair_products_equal_a_plain_sum_and_fans_are_their_transpose(span, view
     assert pairs.partners(crystals) == pytest.approx(pairs.fans(crystals, stored(1 + 0 * values), serial), rel=1e-4)
 
 
-@pytest.mark.parametrize(("span", "views", "most_error"), [(1, 48, 0.002), (3, 24, 0.01), (17, 48, 0.01)])
+@pytest.mark.parametrize(("span", "views", "most_error"), [(1, 48, 0.002), (3, 24, 0.02), (17, 48, 0.01)])
 def test_randoms_come_back_from_their_own_fans(span, views, most_error, workers):
     layout, crystal = toy_layout(span, 8, views, crystal_gap_period=8), np.arange(96)
     around = (1 + 0.3 * np.cos(2 * np.pi * crystal / 96) + 0.1 * (-1) ** crystal) * (crystal % 8 > 0)

@@ -39,7 +39,7 @@ def numbers(tags: Tags, keyword: str, count: int) -> list[float]:
         raise InputError(f"it lacks {keyword}")
     try:
         found = [float(each) for each in (tags[keyword] if isinstance(tags[keyword], list) else [text(tags, keyword)])]
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         found = []
     if len(found) != count or not all(map(math.isfinite, found)):
         raise InputError(

@@ -87,7 +87,7 @@ def _stir_storage(header: Header, scanner: Scanner | None, arc_corrected: bool) 
     lows, highs = (header.integers(f"{end} ring difference per segment") for end in ("minimum", "maximum"))
     if not len(planes) == len(lows) == len(highs) == header.integer("matrix size [4]"):
         raise InputError("its lists of axial sizes and ring differences do not each have one entry per segment")
-    stored = list(map(Segment, lows, highs, planes))
+    stored = list(map(Segment, lows, highs, planes, strict=True))
     segments = tuple(sorted(stored, key=lambda segment: segment.low))
     widest = max(stored, key=lambda segment: segment.planes)
     implied_rings = (widest.planes * widest.slice_step + 1) // 2

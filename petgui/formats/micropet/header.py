@@ -69,7 +69,7 @@ class Header:
     frames: list[Block]
 
     @classmethod
-    def read(cls, source: Source) -> "Header":
+    def read(cls, source: Source) -> Header:
         blocks: list[dict[str, list[str]]] = [{}]
         for line in header_text(source.start(2**26)).splitlines():
             key, *value = line.split(None, 1) or ["#"]

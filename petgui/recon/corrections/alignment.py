@@ -21,7 +21,7 @@ def check_alignment(
     assert mu
     if not has_no_randoms:  # they are about the same in every bin, and are all that the outermost ones hold
         rim = np.r_[: layout.bins // 16 + 1, -(layout.bins // 16) - 1 : 0]
-        net = net - coarse.efficiency * (net[..., rim].sum() / max(coarse.efficiency[..., rim].sum(), 1e-30))
+        net = net - coarse.efficiency * (net[..., rim].sum() / (coarse.efficiency[..., rim].sum() + 1e-30))
     total = net.sum(dtype=np.float64)
     if total < 10 * np.sqrt(abs(net).sum(dtype=np.float64)) and net.max() >= 1:  # too few counts to tell
         return

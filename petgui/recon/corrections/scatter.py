@@ -130,4 +130,4 @@ def _cropped(image: ScannerImage) -> ScannerImage:
         return image
     low, stop = (inside.min(axis=0) - 1).clip(0), np.minimum(inside.max(axis=0) + 2, image.values.shape)
     z, y, x = (Axis(axis.centres_mm[a], axis.step_mm, b - a) for axis, a, b in zip(image.axes, low, stop, strict=True))
-    return ScannerImage(image.values[tuple(map(slice, low, stop))], (z, y, x))
+    return ScannerImage(image.values[tuple(map(slice, low, stop, strict=True))], (z, y, x))

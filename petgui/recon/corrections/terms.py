@@ -37,10 +37,10 @@ class Separable:
         return np.asarray(self.by_plane[:, None, None] * self.by_chord[views])
 
     @classmethod
-    def ones(cls, layout: SinogramLayout) -> "Separable":
+    def ones(cls, layout: SinogramLayout) -> Separable:
         return cls(np.ones(layout.planes, np.float32), np.ones((layout.views, layout.bins), np.float32))
 
-    def rebinned(self, source: SinogramLayout, target: SinogramLayout) -> "Separable":
+    def rebinned(self, source: SinogramLayout, target: SinogramLayout) -> Separable:
         """Summed bins have the sum of their values."""
         planes = plane_map(source, target)
         by_plane = np.bincount(planes[planes >= 0], self.by_plane[planes >= 0], target.planes)
