@@ -8,6 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 
+from petgui import api
 from petgui.gui.app import collect_garbage_on_gui_thread, destroy, start_window
 
 
@@ -40,6 +41,13 @@ def main(folder):
     window.tabs.setCurrentWidget(window.raw)
     settle(window)
     window.grab().save(str(folder / "raw-data.png"))
+    window.session.close_study()
+    scans = Path(os.environ["PETGUI_HOME"]) / "cylinder"
+    api.simulate("cylinder", scans, api.SimulationSettings(counts=3 * 10**7))
+    window.session.open_paths([scans])
+    settle(window)
+    settle(window)
+    window.grab().save(str(folder / "corrections.png"))
     destroy(window)
 
 

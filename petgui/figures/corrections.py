@@ -19,6 +19,7 @@ from petgui.figures.settings import ExportSettings
 from petgui.figures.style import INK, run_colour
 from petgui.figures.table_text import Table
 from petgui.model.region import Region
+from petgui.model.volume import Grid, Volume
 from petgui.recon.corrections.terms import quotient
 from petgui.study.review import BedReview
 from petgui.study.view import View
@@ -29,7 +30,24 @@ _HEIGHTS, _UNITS = ("Counts", "Relative", "Counts"), [(10**6, " (millions)"), (1
 Curve = tuple[str, str, NDArray[np.float32]]  # name, colour and values
 
 
+def _cropped(bed: BedReview) -> BedReview:
+    """To the body and the activity, with a margin."""
+    shadow = bed.emission.values.mean(axis=0)
+    is_seen = (shadow > 0.2 * shadow.max()) | (bed.mu.values.max(axis=0) > _BODY_MU_PER_CM if bed.mu else False)
+    inside = np.argwhere(is_seen) if is_seen.any() else np.argwhere(~is_seen)
+    (top, left), (bottom, right) = (inside.min(axis=0) - 8).clip(0), inside.max(axis=0) + 9
+    affine = bed.emission.grid.affine
+    affine[:3, 3] = bed.emission.grid.position_mm((0, top, left))
+
+    def crop(volume: Volume) -> Volume:
+        values = volume.values[:, top:bottom, left:right]
+        return replace(volume, values=values, grid=Grid.of(values.shape, affine, volume.grid.oriented))
+
+    return replace(bed, emission=crop(bed.emission), mu=bed.mu and crop(bed.mu))
+
+
 def overlay(bed: BedReview) -> MapsContent:
+    bed = _cropped(bed)
     label = "Emission without attenuation correction" + ", on the attenuation map" * bool(bed.mu)
     layer = image_layer("emission", label, bed.emission)
     under = replace(image_layer("mu", "", bed.mu), units=ATTENUATION) if bed.mu else None
@@ -114,9 +132,7 @@ class ProfilesContent:
             ]
             if found[key] is not None
         ]
-        return (
-            f"{slices} and {views}, summed.{''.join(shares)} Beside the body, the background should meet the prompts."
-        )
+        return f"{slices} and {views}, summed.{''.join(shares)}"
 
 
 class ProfilesPanel(Panel[ProfilesContent]):

@@ -74,6 +74,8 @@ class Layer:
 
 
 def _top(values: NDArray[np.float32], quantile: float = 0.9999) -> float:
+    """A scanner's end slices have few counts, and their noise would set the scale."""
+    values = values[len(values) // 20 : len(values) - len(values) // 20]
     sample = values.ravel()[:: values.size // 200_000 * 2 + 1]
     sample = sample[np.isfinite(sample) & (sample > 0)]
     return float(np.quantile(sample, quantile)) if len(sample) else 1.0

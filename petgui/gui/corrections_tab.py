@@ -90,7 +90,7 @@ class CorrectionsTab(QWidget):
         fields.setContentsMargins(0, 0, 0, 0)
         fields.setHorizontalSpacing(14)
         for number, group in enumerate(run_panel.correction_fields):
-            fields.addWidget(group, *divmod(number, 4))
+            fields.addWidget(group, *divmod(number, 4), Qt.AlignmentFlag.AlignVCenter)
             fields.setColumnStretch(number % 4, 1)
             group.changed.connect(self._follow_soon)
         self.applied, self.problem, self.notes = (
@@ -109,7 +109,7 @@ class CorrectionsTab(QWidget):
         tools = label("     Slice", "muted"), self.slices, label("   Angle", "muted"), self.views
         self.profiles = Card(session, "Profiles", Canvas(ProfilesPanel()), *tools)
         choices = Box("card", column(Box("", fields), self.applied, self.problem, margin=9, spacing=6))
-        layout = column(choices, self.notes, split(Qt.Orientation.Vertical, {self.overlay: 1, self.profiles: 1}))
+        layout = column(choices, self.notes, split(Qt.Orientation.Vertical, {self.overlay: 10, self.profiles: 9}))
         layout.setStretch(2, 1)
         self.setLayout(layout)
 

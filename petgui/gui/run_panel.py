@@ -26,7 +26,7 @@ from petgui.study.overview import Forecast, forecast
 from petgui.study.resampling_settings import usual_label
 
 _MAIN = ["resample", "replicates", "method", "iterations", "subsets", "window", "cutoff", "filter_mm", "psf"]
-_CORRECTIONS = ["mu", "norm", "randoms", "scatter", "kvp", "mu_shift_mm", "calibration", "norm_is_efficiency"]
+_CORRECTIONS = ["mu", "norm", "randoms", "scatter", "mu_shift_mm", "norm_is_efficiency", "calibration", "kvp"]
 _TYPING_PAUSE_MS = 120
 
 
@@ -220,7 +220,7 @@ class RunPanel(Box):
             f"Corrected for {', '.join(names)}" if (names := corrected_for(found.settings)) else "Not corrected",
         ]
         if len(planes) < grid.shape_zyx[0]:
-            lines.append(f"PDF and covariance for slices {planes.start + 1} to {planes.stop} of {grid.shape_zyx[0]}:")
+            lines.append(f"PDF and covariance: slices {planes.start + 1} to {planes.stop}")
             self.slab.blockSignals(True)
             self.slab.setRange(0, grid.shape_zyx[0] - len(planes))
             self.slab.setValue(planes.start)

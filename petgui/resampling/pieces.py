@@ -86,7 +86,7 @@ def _is_beyond_chance(counts: NDArray[np.int64], expected: NDArray[np.float64], 
 
 def _warn_if_unequal(counts: NDArray[np.int64], progress: Progress) -> None:
     totals, advice = counts.sum(axis=1), "That would be counted as noise. Split at random instead."
-    drift = np.ptp(totals) / max(totals.max(), 1)
+    drift = float(np.ptp(totals)) / max(int(totals.max()), 1)
     if drift > _LEAST_DRIFT and _is_beyond_chance(totals, np.full(len(totals), totals.mean()), len(totals) - 1):
         progress.note(f"The time frames differ in their counts by up to {drift:.0%}, as decay would cause. {advice}")
     counts = counts[:, counts.mean(axis=0) >= _LEAST_CELL_COUNTS]

@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -30,9 +31,11 @@ from petgui.simulation.phantoms import built_in_phantom
 from petgui.study.bootstrap import bootstrap
 from petgui.study.bootstrap_settings import BootstrapSettings
 from petgui.study.conversion import ConvertSettings, convert
+from petgui.study.correction_inputs import CorrectionInputs
 from petgui.study.folder import Study
 from petgui.study.inputs import as_scan
 from petgui.study.overview import overview
+from petgui.study.review import review
 
 _TURN = threading.Lock()
 _tried: set[Path] = set()
@@ -88,7 +91,8 @@ def _count_lines(lines: Iterable[bytes], progress: Progress) -> None:
 
 def exercise_kernels(folder: Path) -> None:
     toy = Scanner("toy", rings=4, crystals_per_ring=48, inner_radius_mm=70, ring_pitch_mm=8)
-    simulator = Simulator(built_in_phantom("rods"), SimulationSettings(counts=5000, duration_s=1), scanner=toy)
+    rods = built_in_phantom("rods")
+    simulator = Simulator(rods, SimulationSettings(counts=5000, duration_s=1), scanner=toy)
     scans, study = [simulator.scan(number) for number in range(2)], Study.create(folder / "toy.petgui")
     with Workers(Progress()) as workers:
         for name in ("toy.l.hdr", "toy.hs"):
@@ -101,6 +105,12 @@ def exercise_kernels(folder: Path) -> None:
                 scans[: 1 if choice.get("resample") == "split" else 2], study, "toy", settings, workers, overwrite=True
             )
         bootstrap([stored], study, "toy", BootstrapSettings(resample="split", replicates=2), workers, overwrite=True)
+        full = Simulator(replace(rods, usual={}), SimulationSettings(counts=50_000, duration_s=1), scanner=toy)
+        scan, given = full.scan(0), CorrectionInputs(full.mu, full.normalisation(workers.progress))
+        for method in ("osem2d", "fore-osem2d"):
+            settings = BootstrapSettings(replicates=2, iterations=1, method=method, psf=method == "osem2d")
+            bootstrap([scan], study, "toy", settings, workers, None, given, overwrite=True)
+        review(scan, settings, given, workers)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 from petgui import api
 from petgui.compute import jit
 from petgui.study.warmup import ensure_compiled
-from tests.phantoms import noisy_scans
+from tests.phantoms import BODY_SCANNER, noisy_scans
 
 steps = []
 ensure_compiled(api.Progress(steps.append))
@@ -19,6 +19,12 @@ with jit.watch_compilation(lambda: print("compiled late")):
     api.bootstrap(scans, Path(sys.argv[1]) / "s", "a", api.BootstrapSettings(replicates=3, iterations=1, filter_mm=2))
     api.bootstrap(noisy_scans(2), Path(sys.argv[1]) / "s", "b", api.BootstrapSettings(replicates=3, resample="snp"))
     api.recon(scans[0], settings=api.ReconSettings(method="lor-osem3d", iterations=1, frame=(1, 2)))
+    (scanner := Path(sys.argv[1]) / "body.toml").write_text(BODY_SCANNER)
+    sim = Path(sys.argv[1]) / "sim"
+    api.simulate("cylinder", sim, api.SimulationSettings(scanner=str(scanner), counts=10**6, beds=2))
+    for more in ({"method": "lor-osem3d", "psf": True}, {"method": "aw-osem3d"}, {"method": "fore-osem2d"}):
+        given = {"mu": sim / "mu.nii.gz", "norm": sim / "norm.n.hdr", "iterations": 1, "span": 9}
+        api.bootstrap(sim, sim / "s", more["method"], api.BootstrapSettings(replicates=2, **given, **more))
 """
 
 

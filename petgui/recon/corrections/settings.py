@@ -13,9 +13,9 @@ FILE = "file"  # stands for a path wherever settings are recorded
 # The settings that take a file, and the words that each takes instead.
 SOURCES: dict[str, dict[str, str]] = {
     "mu": {NONE: "None"},
-    "norm": {GEOMETRY: "Gaps and ring pairs", ESTIMATE: "From this scan of a cylinder", NONE: "None"},
+    "norm": {GEOMETRY: "Gaps and ring pairs", ESTIMATE: "This scan is a cylinder", NONE: "None"},
     "randoms": {ESTIMATE: "From the delayeds", NONE: "None"},
-    "scatter": {ESTIMATE: "Single-scatter simulation", NONE: "None"},
+    "scatter": {ESTIMATE: "Simulated", NONE: "None"},
     "psf_file": {},
 }
 
@@ -73,11 +73,11 @@ class CorrectionSettings(Settings):
         default=None,
         gt=0,
         le=1e30,
-        title="Calibration factor",
+        title="Calibration",
         description="In Bq s per count, as `calibrate` or a Siemens header gives it. By default the normalisation's.",
     )
     norm_is_efficiency: bool = Field(
         default=False,
-        title="Its sinogram holds efficiencies",
+        title="File holds efficiencies",
         description="The normalisation sinogram holds efficiencies, and not their inverses as STIR's and Siemens' do.",
     )
