@@ -12,6 +12,7 @@ from petgui import __version__
 from petgui.cli.commands import COMMANDS, TEXT
 from petgui.cli.options import Parser, flag
 from petgui.cli.reporting import print_plainly, reporting, say
+from petgui.compute.jit import skip_extensions
 from petgui.model.errors import Cancelled, InputError, SettingError
 
 BAD_INPUT, INTERRUPTED = 2, 130
@@ -19,6 +20,7 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 def main(words: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if words is None else words)
+    skip_extensions()
     try:
         return _run_command(words[0], words[1:]) if words and words[0] in COMMANDS else _open_window(words)
     except SettingError as error:

@@ -40,6 +40,12 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def skip_extensions() -> None:
+    """numba would import every installed package that extends it, which takes a third of a second. Our kernels need
+    none, but a user's script might, so this is for our own process only."""
+    entrypoints._already_initialized = True
+
+
 @cache
 def load_compiler() -> None:
     """numba imports most of itself at a kernel's first call, and can fail if two threads make theirs at once."""

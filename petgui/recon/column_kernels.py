@@ -283,17 +283,18 @@ def sort_by_chord(
     row_start: NDArray[np.int64],
     bin_of: NDArray[np.uint16],
     values: NDArray[np.float32],
-    offsets: NDArray[np.float32],
-    bins: int,
     first_view: int,
-    stop_view: int,
+    offsets: NDArray[np.float32],
     ordered: ChordCounts,
 ) -> None:
-    """A counting sort, one view at a time so that it stays in the cache. Where each view starts is given."""
+    """A counting sort, one view at a time so that it stays in the cache. Where each view starts is given.
+
+    `offsets` is by (plane, view from the first, bin), and says which views to sort.
+    """
     start, plane_of, ordered_values, ordered_offsets = ordered
-    views = (len(start) - 1) // bins
-    planes, following = (len(row_start) - 1) // views, np.empty(bins, np.uint64)
-    for view in range(first_view, stop_view):
+    planes, count, bins = offsets.shape
+    views, following = (len(start) - 1) // bins, np.empty(bins, np.uint64)
+    for view in range(first_view, first_view + count):
         following[:] = 0
         for row in range(view, planes * views, views):
             for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
@@ -303,8 +304,9 @@ def sort_by_chord(
             start[chord + 1] = start[chord] + np.int64(following[radial])
             following[radial] = start[chord]
         for plane in range(planes):
-            row = plane * views + view
+            row, own = plane * views + view, offsets[plane, view - first_view]
             for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
                 target = following[bin_of[entry]]
-                plane_of[target], ordered_values[target], ordered_offsets[target] = plane, values[entry], offsets[entry]
+                plane_of[target], ordered_values[target] = plane, values[entry]
+                ordered_offsets[target] = own[bin_of[entry]]
                 following[bin_of[entry]] = target + np.uint64(1)

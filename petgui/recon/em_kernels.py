@@ -18,23 +18,20 @@ LEAST_VALUE = 1e-15  # smaller voxels become 0 before they turn subnormal, which
 
 
 @kernel
-def pick_offsets(
+def pick_entries(
     row_start: NDArray[np.int64],
     bin_of: NDArray[np.uint16],
     first_view: int,
-    background: NDArray[np.float32],
-    efficiency: NDArray[np.float32],
-    offsets: NDArray[np.float32],
+    block: NDArray[np.float32],
+    picked: NDArray[np.float32],
 ) -> None:
-    """background / efficiency for the occupied bins of a block of views. The background may be empty."""
-    planes, views = len(efficiency), (len(row_start) - 1) // len(efficiency)
-    for plane in range(planes):
-        for view in range(efficiency.shape[1]):
-            row = plane * views + first_view + view
+    """The occupied bins of a block, (plane, view from the first, bin)."""
+    views = (len(row_start) - 1) // len(block)
+    for plane in range(len(block)):
+        for view in range(block.shape[1]):
+            row, values = plane * views + first_view + view, block[plane, view]
             for entry in range(np.uint64(row_start[row]), np.uint64(row_start[row + 1])):
-                divisor = efficiency[plane, view, bin_of[entry]]
-                dividend = background[plane, view, bin_of[entry]] if len(background) else np.float32(0)
-                offsets[entry] = dividend / divisor if divisor > 0 else np.float32(np.inf)
+                picked[entry] = values[bin_of[entry]]
 
 
 @kernel

@@ -24,6 +24,7 @@ from petgui.recon.raw_lines import RawLines
 VIEWS_PER_CALL = 6  # a kernel cannot be cancelled
 # Larger images come in blocks too small to fill the lanes.
 MAX_VOXELS_IN_LANES = 2**23
+_MOST_DRAWN_BYTES = 10**9  # of replicates that wait for their lanes; beyond it some lanes stay empty
 _LEAST_SENSITIVITY = 1e-6  # of a subset's highest; dividing by less would only make a hot edge
 
 
@@ -160,10 +161,21 @@ class LaneOsem(Osem):
     ) -> NDArray[np.float32]:
         def lane(replicate: int) -> _Lane:
             counts = draw(replicate)
-            return counts, self.lines.offsets(counts, workers.serial()), self.start_level(counts)
+            return counts, self.lines.entry_offsets(counts), self.start_level(counts)
 
-        layout, drawn = self.plan.layout, workers.map(lane, replicates)
-        stack = np.zeros((layout.planes, *self.plan.grid.shape_zyx[1:], len(drawn)), np.float32)
+        stack, done = np.zeros((self.plan.layout.planes, *self.plan.grid.shape_zyx[1:], len(replicates)), "f4"), 0
+        while done < len(replicates):
+            drawn = workers.map(lane, replicates[done : done + workers.threads])
+            fitting = _MOST_DRAWN_BYTES // (10 * len(drawn[0][1]) + 1)
+            stop = done + (fitting // LANES * LANES or fitting)
+            drawn += workers.map(lane, replicates[done + len(drawn) : stop])
+            self._reconstruct_drawn(drawn, stack[..., done : done + len(drawn)], workers)
+            done += len(drawn)
+            drawn.clear()
+        return self.finisher.along_z(stack, 0, workers)
+
+    def _reconstruct_drawn(self, drawn: list[_Lane], stack: NDArray[np.float32], workers: Workers) -> None:
+        layout = self.plan.layout
         entries = np.max([np.diff(counts.row_start[:: layout.views]) for counts, *_ in drawn], axis=0)
         planes = [plane for plane in np.argsort(entries)[::-1].tolist() if entries[plane]]  # longest first
         tasks = [(plane, slice(first, first + LANES)) for plane in planes for first in range(0, len(drawn), LANES)]
@@ -175,8 +187,6 @@ class LaneOsem(Osem):
             workers.progress.advance(len(drawn) / len(tasks))
 
         workers.map(reconstruct, tasks)
-        drawn.clear()
-        return self.finisher.along_z(stack, 0, workers)
 
     def _reconstruct_lanes(self, plane: int, drawn: list[_Lane], workers: Workers) -> NDArray[np.float32]:
         layout, pixels = self.plan.layout, self.plan.field.pixels

@@ -16,7 +16,7 @@ from petgui.recon import column_kernels
 from petgui.recon.binning import view_blocks
 from petgui.recon.column_kernels import Bands, ChordCounts
 from petgui.recon.corrections.terms import Corrections, one_view, with_attenuation
-from petgui.recon.em_kernels import pick_offsets
+from petgui.recon.em_kernels import pick_entries
 from petgui.recon.plan import Plan
 from petgui.recon.projector import Projector
 
@@ -39,26 +39,27 @@ class RawLines:
             values = values @ self._blur.matrix
         self.projector.add_back_view(np.ascontiguousarray(values), view, image)
 
-    def offsets(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
-        """b / n of each occupied bin, and infinite where n = 0 so that counts there are ignored."""
-        offsets, nothing = np.empty_like(counts.values), np.empty((0, 0, 0), np.float32)
+    def _offsets(self, counts: Counts, views: slice) -> NDArray[np.float32]:
+        """b / n by (plane, view, bin), and infinite where n = 0 so that counts there are ignored."""
+        efficiency = self.efficiency(views)
+        background = counts.background(views) if counts.background else np.float32(0)
+        with np.errstate(all="ignore"):  # 0 / 0 is NaN, which fmin passes over
+            return np.ascontiguousarray(np.fmin(background / efficiency, np.float32("inf")))
 
-        def pick(views: slice) -> None:
-            background = np.ascontiguousarray(counts.background(views)) if counts.background else nothing
-            efficiency = np.ascontiguousarray(self.efficiency(views))
-            pick_offsets(counts.row_start, counts.bin, views.start, background, efficiency, offsets)
-
-        workers.map(pick, view_blocks(counts.layout))
+    def entry_offsets(self, counts: Counts) -> NDArray[np.float32]:
+        """Those of the occupied bins."""
+        offsets = np.empty_like(counts.values)
+        for views in view_blocks(counts.layout):
+            pick_entries(counts.row_start, counts.bin, views.start, self._offsets(counts, views), offsets)
         return offsets
 
     def measured(self, counts: Counts, workers: Workers) -> ChordCounts:
-        layout, offsets = counts.layout, self.offsets(counts, workers)
-        start, planes = np.zeros(layout.chords + 1, np.int64), np.empty_like(counts.bin)
+        layout, entries = counts.layout, (counts.row_start, counts.bin, counts.values)
+        start = np.zeros(layout.chords + 1, np.int64)
         start[layout.bins :: layout.bins] = np.diff(counts.row_start).reshape(-1, layout.views).sum(axis=0).cumsum()
-        ordered = ChordCounts(start, planes, np.empty_like(offsets), np.empty_like(offsets))
-        entries = counts.row_start, counts.bin, counts.values, offsets
+        ordered = ChordCounts(start, *map(np.empty_like, (counts.bin, counts.values, counts.values)))
         workers.map(
-            lambda views: column_kernels.sort_by_chord(*entries, layout.bins, views.start, views.stop, ordered),
+            lambda views: column_kernels.sort_by_chord(*entries, views.start, self._offsets(counts, views), ordered),
             view_blocks(layout),
         )
         return ordered

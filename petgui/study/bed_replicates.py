@@ -19,7 +19,7 @@ from petgui.resampling.base import Draw, Originals
 from petgui.resampling.methods import RESAMPLINGS
 from petgui.study.bed_data import has_delayeds
 from petgui.study.bootstrap_settings import BootstrapSettings
-from petgui.study.correcting import BedTerms
+from petgui.study.correcting import Background
 from petgui.study.originals import Kept, checked_originals, delayeds_draw, simulated_twins
 from petgui.study.reconstruction import PreparedBed
 
@@ -32,7 +32,7 @@ class BedReplicates:
     settings: BootstrapSettings
     share: Share
     reconstructor: Reconstructor
-    terms: BedTerms
+    background: Background
     draw_prompts: Draw
     draw_delayeds: Draw | None
 
@@ -57,7 +57,7 @@ class BedReplicates:
             originals = checked_originals(scans, frame, terms.counts, terms.frame_s, terms.corrections, workers, kept)
         workers.progress.start("Reading the scans", 1)
         draw_prompts = RESAMPLINGS[method].prepare(originals)
-        if terms.delayeds and terms.randoms_model and not twins:
+        if terms.delayeds and terms.background.randoms_model and not twins:
             if settings.randoms != ESTIMATE:  # a file of delayeds stands for every scan's
                 scans, method = scans[:1], "sp"
             elif lacking := next((scan for scan in scans if not has_delayeds(scan)), None):
@@ -66,18 +66,18 @@ class BedReplicates:
                 )
             workers.progress.start("Reading the delayeds", 1)
             draw_delayeds = delayeds_draw(scans, frame, terms.delayeds, method, terms.corrections, workers)
-        ready = cls(number, settings, bed.share, bed.build(workers), terms, draw_prompts, draw_delayeds)
+        ready = cls(number, settings, bed.share, bed.build(workers), terms.background, draw_prompts, draw_delayeds)
         return ready, originals.load(0)
 
     def draw(self, replicate: int, workers: Workers) -> Counts:
-        seed, terms, purpose = self.settings.seed, self.terms, RESAMPLINGS[self.settings.resample or ""].purpose
+        seed, first, purpose = self.settings.seed, self.background, RESAMPLINGS[self.settings.resample or ""].purpose
         counts = self.draw_prompts(replicate, generator(seed, purpose, replicate, self.number))
-        randoms, scatter = terms.randoms, terms.scatter
-        if self.draw_delayeds and terms.randoms_model:
+        randoms, scatter = first.randoms, first.scatter
+        if self.draw_delayeds and first.randoms_model:
             delayeds = self.draw_delayeds(replicate, generator(seed, DELAYEDS, replicate, self.number))
-            randoms = terms.randoms_model.of_replicate(delayeds, workers)
-        if self.settings.scatter_per_replicate and terms.estimate_scatter:
-            scatter = terms.estimate_scatter(counts, randoms, workers)
+            randoms = first.randoms_model.of_replicate(delayeds, workers)
+        if self.settings.scatter_per_replicate and first.estimate_scatter:
+            scatter = first.estimate_scatter(counts, randoms, workers)
         return replace(counts, background=added(randoms, scatter))
 
     def block(self, replicates: range, bin_counts: BinCounts, workers: Workers) -> tuple[Share, NDArray[np.float32]]:

@@ -17,7 +17,7 @@ from petgui.study.resampling_settings import USUAL_REPLICATES, ResamplingSetting
 
 MOST_KEPT_BYTES = 2 * 10**9
 MOST_BLOCK_REPLICATES, MOST_BLOCK_BYTES, MOST_BLOCK_CORE_SECONDS = 32, 256 * 2**20, 20
-_SCATTER_S = 4
+_SCATTER_S = 5
 
 
 class BootstrapSettings(ResamplingSettings, ReconSettings):
@@ -38,7 +38,11 @@ def block_size(settings: BootstrapSettings, plan: Plan) -> int:
     """From the geometry alone."""
     effort = METHODS[settings.method].effort(plan, 1.0)
     in_time = max(int(MOST_BLOCK_CORE_SECONDS / effort.replicate_s), effort.replicates_at_once, 2)
-    most = max(min(MOST_BLOCK_REPLICATES, MOST_BLOCK_BYTES // (4 * plan.grid.size), in_time), 1)
+    # An image of several beds is summed beside their own.
+    is_joined = np.ptp(plan.field.output[2].centres_mm) > 1.1 * np.ptp(plan.field.z.centres_mm)
+    most = max(
+        min(MOST_BLOCK_REPLICATES, MOST_BLOCK_BYTES // (4 * plan.grid.size * (2 if is_joined else 1)), in_time), 1
+    )
     return 1 << (most.bit_length() - 1)
 
 
@@ -84,14 +88,15 @@ def cost(settings: BootstrapSettings, plan: Plan, planes: range, scans: int, occ
     replicate_s = effort.replicate_s + 1.5e-8 * occupied + 2e-9 * plan.layout.size * is_model + 5e-9 * plan.grid.size
     setup_s, dense_terms = (1 + is_model) * effort.setup_s, (settings.mu != NONE) + (settings.norm == FILE)
     if settings.randoms == ESTIMATE:
-        scanner = plan.layout.geometry
+        scanner, before_s = plan.layout.geometry, replicate_s
         replicate_s += (
             1e-9 * plan.layout.bins * scanner.crystals_per_ring * scanner.rings * (plan.layout.max_ring_difference + 8)
         )
+        setup_s += 12 * (replicate_s - before_s)
     if settings.scatter == ESTIMATE:
         setup_s, replicate_s = setup_s + _SCATTER_S, replicate_s + _SCATTER_S * settings.scatter_per_replicate
     held = (scans if settings.resample == "snp" else 2) + (block if effort.replicates_at_once > 1 else 0)
-    memory = effort.shared_bytes + min(threads, block) * effort.bytes_per_thread + 6 * occupied * held
+    memory = effort.shared_bytes + min(threads, block) * effort.bytes_per_thread + min(10 * occupied * held, 1e9)
     return Cost(
         setup_s / min(threads, 4) + replicates * replicate_s / min(threads, block),
         int(memory + (12 * block + 20) * plan.grid.size + 4 * (1 + dense_terms) * plan.layout.size + 2e8),

@@ -1,7 +1,7 @@
 """Decides which corrections a scan gets, and works them out for one bed at a time."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -72,42 +72,51 @@ def corrected_for(settings: ReconSettings) -> list[str]:
 
 
 @dataclass(eq=False)
+class Background:
+    """A scan's own, and the means to estimate a replicate's."""
+
+    randoms: Term | None = None
+    scatter: Term | None = None
+    randoms_model: RandomsModel | None = None
+    estimate_scatter: Callable[[Counts, Term | None, Workers], Term | None] | None = None  # from prompts and randoms
+
+
+@dataclass(eq=False)
 class BedTerms:
     """One bed's counts, and all that explains them besides the image."""
 
     counts: Counts  # with their background
     frame_s: Frame | None
     corrections: Corrections
+    background: Background
+    delayeds: Counts | None
+    applied: list[str]  # in words
     scale: float = 1.0  # from the reconstruction to the image's units
-    delayeds: Counts | None = None
-    randoms: Term | None = None
-    scatter: Term | None = None
-    randoms_model: RandomsModel | None = None
-    # From a replicate's prompts and randoms.
-    estimate_scatter: Callable[[Counts, Term | None, Workers], Term | None] | None = None
-    applied: list[str] = field(default_factory=list)
 
 
-def _randoms(source: SinogramLayout, binned: Binned, has_gaps: bool, workers: Workers) -> dict[str, Any]:
+def _randoms(
+    source: SinogramLayout, binned: Binned, has_gaps: bool, workers: Workers
+) -> tuple[Background, Counts | None]:
     """Whole numbers are delayeds, and are smoothed. Anything else is taken as it is."""
     if not binned.is_whole or binned.values.min() == binned.values.max() > 0:
-        return {"randoms": stored(binned.values), "applied": ["randoms from a sinogram"]}
+        return Background(stored(binned.values)), None
     delayeds = binned.counts()
     if not len(delayeds.values):
-        return {}
+        return Background(), None
     model = RandomsModel(source, delayeds, has_gaps, workers)
-    return {"delayeds": delayeds, "randoms": model.term, "randoms_model": model, "applied": ["randoms from delayeds"]}
+    return Background(model.term, randoms_model=model), delayeds
 
 
 def cylinder_normalisation(scan: Scan, workers: Workers) -> Normalisation:
     layout = binned_layout(scan.layout, with_usual_span(scan, BinningSettings()))
     workers.progress.start("Reading the cylinder's scan", 1 + has_delayeds(scan))
     prompts = bed_data.raw_counts(scan, bin_prompts(scan, layout, None, workers.progress))
-    found = {}
+    randoms = None
     if has_delayeds(scan):
-        found = _randoms(scan.layout, bed_data.own_delayeds(scan, layout, None, workers.progress), True, workers)
+        delayeds = bed_data.own_delayeds(scan, layout, None, workers.progress)
+        randoms = _randoms(scan.layout, delayeds, True, workers)[0].randoms
     workers.progress.start("Estimating the efficiencies")
-    return normalisation_from(scan.layout, layout, as_term(prompts), found.get("randoms"), scan.exam, workers)
+    return normalisation_from(scan.layout, layout, as_term(prompts), randoms, scan.exam, workers)
 
 
 class Corrector:
@@ -204,25 +213,25 @@ class Corrector:
         table, blur = self._inputs.psf_file, None
         if settings.psf:
             blur = psf.from_table(layout, table) if table else psf.from_crystals(layout)
-        found = {}
+        background, delayeds = Background(), None
         if "randoms" in read:
             progress.start("Estimating the randoms")
-            found = _randoms(source, read.pop("randoms"), settings.norm != NONE, workers)
-        terms = BedTerms(counts, frame_s, Corrections(efficiency, mu, blur), **found)
-        terms.applied[:0] = words
+            background, delayeds = _randoms(source, read.pop("randoms"), settings.norm != NONE, workers)
+            words += [f"randoms from {'delayeds' if delayeds else 'a sinogram'}"] * bool(background.randoms)
         if "scatter" in read:
-            terms.scatter = stored(read["scatter"].values)
-            terms.applied.append("scatter from a sinogram")
+            background.scatter = stored(read["scatter"].values)
+            words.append("scatter from a sinogram")
         if pieces := getattr(settings, "pieces", None):  # the given sinograms are those of the whole
+            background.scatter = scaled(background.scatter, 1 / pieces)
             if settings.randoms == FILE:
-                terms.randoms, terms.randoms_model = scaled(terms.randoms, 1 / pieces), None
-            terms.scatter = scaled(terms.scatter, 1 / pieces)
+                background.randoms, background.randoms_model = scaled(background.randoms, 1 / pieces), None
+        terms = BedTerms(counts, frame_s, Corrections(efficiency, mu, blur), background, delayeds, words)
         if mu:
             terms.applied.append(self._mu_words)
             self._with_mu(scan, terms, workers)
         terms.scale, words = self.scaling.of_bed(scan.bed, frame_s)
         terms.applied += words + [f"PSF from {'a table' if table else 'the crystals'}"] * settings.psf
-        terms.counts = replace(counts, background=added(terms.randoms, terms.scatter))
+        terms.counts = replace(counts, background=added(terms.background.randoms, terms.background.scatter))
         return terms
 
     def _with_mu(self, scan: Scan, terms: BedTerms, workers: Workers) -> None:
@@ -236,10 +245,13 @@ class Corrector:
             "Estimating the scatter" if self._settings.scatter == ESTIMATE else "Checking the mu-map"
         )
         coarse = Coarse(layout, efficiency, terms.corrections.mu_per_mm, quiet)
-        prompts, randoms = coarse.rebinned(as_term(terms.counts), quiet), coarse.rebinned(terms.randoms, quiet)
+        prompts, randoms = (
+            coarse.rebinned(as_term(terms.counts), quiet),
+            coarse.rebinned(terms.background.randoms, quiet),
+        )
         assert self.mu
         advice = mu_map.shift_advice(self.mu, layout.geometry, scan.exam.patient_position)
-        has_randoms = bool(terms.randoms) or is_precorrected(scan, "randoms")
+        has_randoms = bool(terms.background.randoms) or is_precorrected(scan, "randoms")
         try:
             with about("mu", self._inputs.mu):
                 check_alignment(coarse, prompts - randoms, has_randoms, advice, workers.progress)
@@ -257,8 +269,8 @@ class Corrector:
                 found = model.estimate(prompts, randoms, workers)
             return multiplied(found.term(layout), efficiency) if found else None
 
-        terms.scatter = estimate(prompts, randoms, quiet)
-        terms.estimate_scatter = lambda counts, randoms, workers: estimate(
+        terms.background.scatter = estimate(prompts, randoms, quiet)
+        terms.background.estimate_scatter = lambda counts, randoms, workers: estimate(
             coarse.rebinned(as_term(counts), workers), coarse.rebinned(randoms, workers), workers
         )
         terms.applied.append("scatter from a single-scatter simulation")

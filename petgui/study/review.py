@@ -64,10 +64,10 @@ def _reviewed(bed: PreparedBed, position: str | None, workers: Workers) -> BedRe
     workers = workers.reporting_to(workers.progress.quiet())
     coarse = Coarse(layout, terms.corrections.efficiency, None, workers)
     parts = {"prompts": as_term(terms.counts), "delayeds": as_term(terms.delayeds) if terms.delayeds else None}
-    parts |= {"randoms": terms.randoms, "scatter": terms.scatter}
+    parts |= {"randoms": terms.background.randoms, "scatter": terms.background.scatter}
     sinograms = {name: coarse.rebinned(term, workers) for name, term in parts.items() if term}
     sinograms["efficiency"] = coarse.efficiency
-    image = coarse.image(sinograms["prompts"], coarse.rebinned(terms.randoms, workers), workers)
+    image = coarse.image(sinograms["prompts"], coarse.rebinned(terms.background.randoms, workers), workers)
     grid = default_grid(layout, position, (2 * coarse.field.radius_mm / _OVERLAY_PIXELS,), _OVERLAY_PIXELS)
     axes = Field.of(layout, grid, position).output[::-1]
     emission = smooth(Volume(image.onto(axes).values, grid), (1.5 * coarse.field.x.step_mm,))
@@ -91,8 +91,8 @@ def _write(bed: PreparedBed, scan: Scan, paths: dict[str, Path], overwrite: bool
     parts: dict[str, Term | None] = {
         "norm": lambda views: inverted(terms.corrections.efficiency(views)),
         "attenuation": survival and (lambda views: inverted(survival(views))),
-        "randoms": terms.randoms,
-        "scatter": terms.scatter,
+        "randoms": terms.background.randoms,
+        "scatter": terms.background.scatter,
     }
     for name, term in parts.items():
         if term:
