@@ -89,7 +89,7 @@ class ScatterModel:
         weight = min(expected.sum() / prior, 1)
         overall = 1 + weight * (max(found.sum(), 0) / (expected.sum() + 1e-30) - 1)
         slices = np.arange(2 * layout.rings - 1)[:, None]
-        near = np.exp(-(((slices - layout.plane_slices) / (0.25 * layout.rings)) ** 2) / 2)
+        near = np.exp(-(((slices - layout.plane_slices) / (0.12 * layout.rings)) ** 2) / 2)
         prior = prior * near.mean() + _PRIOR_COUNTS * weight
         return np.asarray((near @ found + prior * overall) / (near @ expected + prior), np.float32).clip(0)
 
