@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy.interpolate import make_interp_spline
 
 from petgui import api
 from petgui.compute.workers import Workers
@@ -127,8 +128,7 @@ def fore(folder):
             np.exp(-((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2) / 72) * 5 for a, b, c in places
         )
 
-    # STIR resamples the views unless their number is a power of two.
-    layout = replace(stir.truev_case().layout, views=128, bins=151, arc_corrected=True, arc_bin_mm=4.07283)
+    layout = replace(stir.truev_case().layout, bins=151, arc_corrected=True, arc_bin_mm=4.07283)
     api.save(stir.image(168, 109, 4.07283, 2.027, spheres), folder / "spheres.hv")
     api.save(scan_of(layout, np.zeros(layout.shape)), folder / "even.hs")
     measure("forward_project", "oblique", "spheres.hv", "even.hs", cwd=folder)
@@ -142,7 +142,9 @@ def fore(folder):
     with Workers(api.Progress()) as workers:
         rebin = FourierRebinning(layout, np.ones(layout.planes, np.float32), 300)
         ours = rebin(values_of(folder / "oblique.hs").transpose(1, 0, 2), workers).transpose(1, 0, 2)
-    return np.corrcoef(ours.ravel(), values_of(folder / "rebinned.hs").ravel())[0, 1]
+    theirs = values_of(folder / "rebinned.hs")  # it has more views: the next power of two
+    views = np.arange(theirs.shape[1]) * layout.views / theirs.shape[1]
+    return np.corrcoef(make_interp_spline(range(layout.views), ours, 1, axis=1)(views).ravel(), theirs.ravel())[0, 1]
 
 
 def run(folder, report):
