@@ -3,6 +3,7 @@ VERSION := $(shell cat .python-version)
 PYTHON ?= $(if $(shell command -v python$(VERSION)),python$(VERSION),python3)
 BIN := .venv/bin
 READY := .venv/ready
+COMPILE := from petgui import api; from petgui.study.warmup import ensure_compiled; ensure_compiled(api.Progress())
 
 .PHONY: run test test-all bench screenshot lock clean libraries test-tools
 
@@ -12,7 +13,8 @@ run: $(READY) libraries
 test: $(READY) test-tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	@# The kernels are compiled meanwhile, or else each of pytest's workers would do it.
+	$(BIN)/python -c "$(COMPILE)" & $(BIN)/mypy; status=$$?; wait; exit $$status
 	$(BIN)/lint-imports --no-logo
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 

@@ -58,7 +58,8 @@ def test_from_simulation_to_figure(petgui):
 
 @pytest.mark.parametrize("name", ["petlink/PET_ACQ_small.l.hdr.STIR", "interfile_stir/mMR_prompts_span11_14views.zip"])
 def test_the_real_mmr_scan_reaches_a_variance_map_with_no_plane_zeroed(petgui, samples, name):
-    notes = petgui("bootstrap -o s --name real --replicates 4", samples / name)["notes"]
+    """Subsets zero a plane in the first iteration, if at all."""
+    notes = petgui("bootstrap -o s --name real --replicates 4 --iterations 2", samples / name)["notes"]
     assert any("too few for a useful map" in note for note in notes)
     for kind in ("estimate", "variance"):
         values = api.export("s", "real", kind).values

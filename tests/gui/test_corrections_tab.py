@@ -22,6 +22,7 @@ def test_corrections_are_shown_first_and_then_applied(open_window, qtbot, tmp_pa
         qtbot.waitUntil(lambda: bool(condition()) and session.is_idle, timeout=120_000)
 
     wait(lambda: tab.review and panel.forecast)
+    panel.form.fill(span=9, views=60)
     assert window.tabs.currentWidget() is tab
     assert "Bq/ml" in tab.applied.text()
     assert "Corrected for normalisation, attenuation, randoms, scatter" in panel.detail.text()

@@ -97,7 +97,7 @@ def test_beds_of_a_short_lived_nuclide_leave_no_seam(three_beds):
 
 def test_a_bootstrap_of_several_beds_is_in_bq_per_ml_and_can_be_extended(three_beds, tmp_path):
 
-    quick = {"iterations": 2, "resample": "lmnp", "voxel_mm": 12, "span": 9}
+    quick = {"iterations": 2, "resample": "lmnp", "voxel_mm": 12, "span": 9, "views": 60}
     whole = api.bootstrap(
         three_beds / "scan-001",
         tmp_path / "s",

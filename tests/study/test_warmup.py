@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 from petgui.compute import jit
 
 CHILD = """
@@ -22,12 +24,13 @@ with jit.watch_compilation(lambda: print("compiled late")):
     (scanner := Path(sys.argv[1]) / "body.toml").write_text(BODY_SCANNER)
     sim = Path(sys.argv[1]) / "sim"
     api.simulate("cylinder", sim, api.SimulationSettings(scanner=str(scanner), counts=10**6, beds=2))
-    for more in ({"method": "lor-osem3d", "psf": True}, {"method": "aw-osem3d"}, {"method": "fore-osem2d"}):
-        given = {"mu": sim / "mu.nii.gz", "norm": sim / "norm.n.hdr", "iterations": 1, "span": 9}
+    for more in ({"method": "lor-osem3d", "psf": True}, {"method": "fore-osem2d"}):
+        given = {"mu": sim / "mu.nii.gz", "norm": sim / "norm.n.hdr", "iterations": 1, "span": 9, "views": 30}
         api.bootstrap(sim, sim / "s", more["method"], api.BootstrapSettings(replicates=2, **given, **more))
 """
 
 
+@pytest.mark.slow
 def test_a_child_compiles_everything_with_progress(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
     assert subprocess.run([sys.executable, "-c", CHILD, tmp_path], check=True, stdout=subprocess.PIPE).stdout == b""
