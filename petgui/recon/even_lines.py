@@ -5,7 +5,7 @@ With data y that are corrected for all but the attenuation a, each subset does
     x <- x / P a * P (y / G x)
 
 where G is Joseph's projector and P a pixel-driven backprojector, which is not its transpose.
-With Fourier rebinning, y is corrected for attenuation too, rebinned, and attenuated again.
+y is corrected for attenuation on the raw lines, rebinned if that is asked, and attenuated again on these.
 """
 
 import numpy as np
@@ -23,7 +23,6 @@ from petgui.recon.corrections.terms import (
     evaluated,
     multiplied,
     one_view,
-    quotient,
     stored,
 )
 from petgui.recon.fore import FourierRebinning
@@ -39,13 +38,10 @@ class EvenLines:
 
     def __init__(self, plan: Plan, corrections: Corrections, workers: Workers, rebins: bool = False) -> None:
         layout, mu = even_layout(plan.layout, plan.field, BINS_PER_VOXEL), corrections.mu_per_mm
-        self._precorrect = Precorrection(plan.layout, layout, corrections.efficiency)
+        self._precorrect = Precorrection(plan, layout, corrections, workers)
         is_live, self._rebin = self._precorrect.plane_efficiency > 0, None
-        self._oblique_survival: NDArray[np.float32] | None = None
         if rebins and len(layout.segments) > 1:
             self._rebin = FourierRebinning(layout, self._precorrect.plane_efficiency, plan.field.radius_mm)
-            if mu and (survival := attenuation(mu, Projector(layout, plan.field, workers))):
-                self._oblique_survival = evaluated(survival, layout, workers)
             layout, is_live = self._rebin.layout, self._rebin.is_live_slice
         self.projector = Projector(layout, plan.field, workers)
         self._geometry = geometry(layout, plan.field, slab_shifts(layout))
@@ -70,19 +66,13 @@ class EvenLines:
     def measured(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
         values = self._precorrect(counts, workers)
         if self._rebin:
-            if self._oblique_survival is not None:
-                survival = self._oblique_survival.transpose(1, 0, 2)
-                workers.map(
-                    lambda view: np.copyto(values[view], quotient(values[view], survival[view])), range(len(values))
-                )
             values = self._rebin(values, workers)
 
-        def finish(view: int) -> None:
-            weights = self._weights(one_view(view))[:, 0]
-            values[view] *= weights if self._rebin else weights > 0
+        def attenuate(view: int) -> None:
+            values[view] *= self._weights(one_view(view))[:, 0]
 
+        workers.map(attenuate, range(len(values)))
         workers.map(lambda part: remove_negatives(values, part.start, part.stop), even_parts(values.shape[1], 16))
-        workers.map(finish, range(len(values)))
         return values
 
     def add_back_ratios(

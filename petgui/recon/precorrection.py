@@ -1,4 +1,4 @@
-"""From counts to line integrals on evenly spaced bins: background, efficiency, gaps and arc correction."""
+"""From counts to line integrals on evenly spaced bins: background, efficiency, attenuation, gaps and arcs."""
 
 import math
 from dataclasses import replace
@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from petgui.compute.jit import kernel
 from petgui.compute.workers import Workers
-from petgui.model.counts import Counts, Term
+from petgui.model.counts import Counts
 from petgui.model.errors import InputError
 from petgui.model.layout import SinogramLayout
 from petgui.recon.binning import as_term, view_blocks
-from petgui.recon.corrections.terms import plane_means
+from petgui.recon.corrections.terms import Corrections, plane_means, with_attenuation
 from petgui.recon.field import Field
+from petgui.recon.plan import Plan
+from petgui.recon.projector import Projector
 
 LEAST_BINS = 4
 
@@ -43,7 +45,10 @@ def _shares(layout: SinogramLayout, even: SinogramLayout) -> NDArray[np.float32]
 class Precorrection:
     """It is linear, so the result can be negative."""
 
-    def __init__(self, layout: SinogramLayout, even: SinogramLayout, efficiency: Term) -> None:
+    def __init__(self, plan: Plan, even: SinogramLayout, corrections: Corrections, workers: Workers) -> None:
+        layout, efficiency = plan.layout, corrections.efficiency
+        if corrections.mu_per_mm:  # on the raw lines: beside dense matter, a line half a bin away has quite another
+            efficiency = with_attenuation(corrections, Projector(layout, plan.field, workers), workers)
         self._even, self._efficiency, self._shares = even, efficiency, _shares(layout, even)
         self.plane_efficiency = plane_means(efficiency, layout)
 

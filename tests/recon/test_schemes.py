@@ -12,12 +12,17 @@ from petgui.formats.scanners import find_scanner
 from petgui.model.layout import SinogramLayout, segments_for_span
 from petgui.model.scanner import Scanner
 from petgui.recon import psf
+from petgui.recon.corrections.terms import attenuation
+from petgui.recon.field import Field
 from petgui.recon.fore import FourierRebinning
+from petgui.recon.methods import METHODS
+from petgui.recon.placement import ScannerImage
 from petgui.recon.precorrection import remove_negatives
+from petgui.recon.projector import Projector
 from petgui.simulation.acquisition import Simulator
 from petgui.simulation.phantoms import image_phantom
-from tests.phantoms import noisy_scans, prepared_bed, toy_layout
-from tests.quantities import point_figures, point_source
+from tests.phantoms import exact_sinogram, head_first_grid, noisy_scans, prepared_bed, scan_of, toy_layout, truth_on
+from tests.quantities import point_figures, point_source, positions_mm
 
 LONG = Scanner("long", 41, 256, inner_radius_mm=300, ring_pitch_mm=4)
 EVEN = SinogramLayout(41, segments_for_span(41, 7, 31), 128, 129, LONG, True, 3.0)
@@ -129,3 +134,21 @@ def test_any_iteration_can_be_kept(tmp_path):
     assert np.array_equal(api.load(tmp_path / "a-iteration-2.nii.gz").values, second.values)
     with pytest.raises(api.InputError, match="only 3 iterations"):
         api.recon(scan, None, settings.model_copy(update={"keep_iterations": (4,)}))
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_gaps_empty_planes_and_an_opaque_rod_give_nothing_hot(method, workers, monkeypatch):
+    monkeypatch.setattr("petgui.recon.corrections.mu_map._check_values", lambda values: None)  # no matter is so dense
+    truth, layout = truth_on(head_first_grid()), toy_layout(3, 7, crystal_gap_period=8, ring_gap_period=5)
+    x, y, _ = positions_mm(truth.grid)
+    mu = np.where(np.hypot(x + 20, y - 15) < 3.2, 40, 0.096 * (np.hypot(x, y) < 32)).astype(np.float32)
+    projector = Projector(layout, Field.of(layout, truth.grid, "HFS"), workers)
+    survival = attenuation(ScannerImage.of(replace(truth, values=mu / 10), layout.geometry, "HFS"), projector)(
+        slice(None)
+    )
+    assert (survival == 0).mean() > 0.05
+    scan = scan_of(layout, exact_sinogram(layout) * survival * (layout.plane_slices > 1)[:, None, None])
+    given = api.CorrectionInputs(mu=replace(truth, values=mu, units="1/cm"))
+    values = api.recon(scan, None, api.ReconSettings(method=method, scatter="none"), like=truth, inputs=given).values
+    assert values.max() == pytest.approx(truth.values.max(), rel=0.3)
+    assert values[np.hypot(x, y) > 33].max() < 0.1 * truth.values.max()

@@ -11,12 +11,12 @@ from petgui.compute.workers import Workers, even_parts
 from petgui.model.counts import Counts
 from petgui.recon.backprojection import back_project
 from petgui.recon.chords import entries_per_view
-from petgui.recon.corrections.terms import Corrections, with_attenuation
+from petgui.recon.corrections.terms import Corrections
 from petgui.recon.fbp.stages import Stage, direct_stage, oblique_stage, spectrum_rows
 from petgui.recon.finishing import Finisher
 from petgui.recon.plan import VIEW_GROUPS, Effort, Plan, one_to_a_thread
 from petgui.recon.precorrection import Precorrection, even_layout
-from petgui.recon.projector import Projector, padded_slices, slab_count
+from petgui.recon.projector import padded_slices, slab_count
 
 # Enough for the matrix products to run at full speed, and few enough to stay in the cache.
 VIEWS_AT_ONCE = 16
@@ -28,10 +28,7 @@ class Fbp:
 
     def __init__(self, plan: Plan, corrections: Corrections, workers: Workers) -> None:
         self.plan, self.even = plan, even_layout(plan.layout, plan.field)
-        efficiency = corrections.efficiency
-        if corrections.mu_per_mm:
-            efficiency = with_attenuation(corrections, Projector(plan.layout, plan.field, workers), workers)
-        self.precorrect = Precorrection(plan.layout, self.even, efficiency)
+        self.precorrect = Precorrection(plan, self.even, corrections, workers)
         self.finisher, is_live_plane = Finisher(plan.field, plan.filter_mm), self.precorrect.plane_efficiency > 0
         self.stages = [direct_stage(plan, self.even, is_live_plane)]
         if len(plan.layout.segments) > 1:
