@@ -28,7 +28,8 @@ from petgui.model.scan import Scan
 from petgui.model.volume import Grid, Series, Volume
 from petgui.recon.settings import ReconSettings
 from petgui.simulation.acquisition import SimulationSettings, Simulator
-from petgui.simulation.phantoms import built_in_phantom, image_phantom, phantom_names
+from petgui.simulation.built_in import built_in_phantom
+from petgui.simulation.phantoms import image_phantom, phantom_names
 from petgui.study import bootstrap as bootstrapping
 from petgui.study import (
     calibration,
@@ -236,7 +237,7 @@ def simulate(
     if isinstance(phantom, str) and phantom in phantom_names():
         if mu is not None:
             raise InputError(f"The phantom '{phantom}' has its own attenuation, and takes no mu-map")
-        subject = built_in_phantom(phantom)
+        subject = built_in_phantom(phantom, settings.day, settings.level)
     elif isinstance(phantom, Volume) or Path(phantom).exists() or Path(phantom).suffix:
         subject = image_phantom(_image(phantom), None if mu is None else _image(mu))
     else:

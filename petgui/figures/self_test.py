@@ -17,7 +17,8 @@ from petgui.formats.saving import save
 from petgui.model.volume import Volume
 from petgui.recon.settings import ReconSettings
 from petgui.simulation.acquisition import SimulationSettings, Simulator
-from petgui.simulation.phantoms import built_in_phantom, phantom_description
+from petgui.simulation.built_in import built_in_phantom
+from petgui.simulation.phantoms import phantom_description
 from petgui.study.bootstrap import bootstrap
 from petgui.study.bootstrap_settings import BootstrapSettings
 from petgui.study.conversion import write_scans

@@ -1,45 +1,93 @@
-"""Tables of numbers as spreadsheets save them."""
+"""Tables as spreadsheets save them."""
 
 import csv
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from petgui.formats.source import Source, header_text
 from petgui.model.errors import InputError
 
-MAX_TABLE_BYTES = 2**24
+MAX_TABLE_BYTES = 2**25
+_YES, _NO = ("1", "yes", "y", "true", "present", "positive"), ("0", "no", "n", "false", "absent", "negative")
 
 
 def _key(heading: str) -> str:
     return re.sub(r"[\W_]", "", heading.lower())
 
 
-def _number(text: str, heading: str, line: int) -> float:
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: Mapping[str, str]  # of the columns that the table has
+
+    def text(self, name: str) -> str:
+        return self.cells.get(name, "")
+
+    def label(self, name: str) -> str:
+        if not self.text(name):
+            raise InputError(f"line {self.line}: the {name} is empty")
+        return self.text(name)
+
+    def number(self, name: str) -> float:
+        try:
+            number = float(self.text(name).replace(",", ".").replace("−", "-"))
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise InputError(f"line {self.line}: {name} should be a number, but is '{self.text(name)}'")
+        return number
+
+    def is_yes(self, name: str) -> bool:
+        word = re.sub(r"[.,]0+$", "", self.text(name).lower())
+        if word not in _YES + _NO:
+            raise InputError(f"line {self.line}: {name} should be 1 or 0 (or yes or no), but is '{self.text(name)}'")
+        return word in _YES
+
+
+def table_lines(source: Source) -> list[str]:
+    if source.size_bytes() > MAX_TABLE_BYTES:
+        raise InputError(f"it is larger than the limit of {MAX_TABLE_BYTES // 2**20} MB for a table")
+    return header_text(source.start(MAX_TABLE_BYTES)).splitlines(keepends=True)
+
+
+def split_lines(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Those that hold anything, with their numbers."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        number = float(text.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        number = math.nan
-    if not math.isfinite(number):
-        raise InputError(f"line {line}: {heading} should be a number, but is '{text}'")
-    return number
+        return [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
+    except csv.Error as error:
+        raise InputError(f"it is not a CSV table: {error}") from None
+
+
+def read_rows(
+    lines: Sequence[str], needed: Sequence[str], optional: Sequence[str] = (), aliases: Mapping[str, str] | None = None
+) -> list[Row]:
+    """The header is the first row that has every needed name, with whichever separator."""
+    names = {_key(other): name for other, name in (aliases or {}).items()} | {_key(n): n for n in (*needed, *optional)}
+    for separator in ",;\t|":
+        rows = iter(split_lines(lines, separator))
+        headers = ([names.get(_key(cell)) for cell in row] for _, row in rows)
+        if header := next((header for header in headers if set(needed) <= set(header)), None):
+            if twice := [name for name in header if name and header.count(name) > 1]:
+                raise InputError(f"two of its columns both stand for {twice[0]}. Remove or rename one")
+            body = [
+                (line, row)
+                for line, row in rows
+                if [names.get(_key(cell)) for cell in row[:2]] != header[:2] or not any(header[:2])
+            ]
+            if long := [line for line, row in body if "".join(row[len(header) :])]:
+                raise InputError(f"line {long[0]} has more values than the header has names")
+            blank = dict.fromkeys(filter(None, header), "")
+            return [
+                Row(line, blank | {name: cell for name, cell in zip(header, row, strict=False) if name})
+                for line, row in body
+            ]
+    raise InputError(f"it needs a header row with the columns {', '.join(needed)}. Save it as CSV in UTF-8")
 
 
 def read_columns(source: Source, needed: Sequence[str], optional: Sequence[str] = ()) -> dict[str, list[float]]:
-    """The header is the first row that has every needed name, with whichever separator."""
-    if source.size_bytes() > MAX_TABLE_BYTES:
-        raise InputError(f"it is larger than the limit of {MAX_TABLE_BYTES // 2**20} MB for a table")
-    lines = header_text(source.start(MAX_TABLE_BYTES)).splitlines()
-    for separator in ",;\t":
-        try:
-            rows = enumerate(list(csv.reader(lines, delimiter=separator, skipinitialspace=True)), 1)
-        except csv.Error as error:
-            raise InputError(f"it is not a CSV table: {error}") from None
-        keys = next((keys for _, row in rows if set(map(_key, needed)) <= set(keys := list(map(_key, row)))), None)
-        if keys:
-            places = {name: keys.index(_key(name)) for name in (*needed, *optional) if _key(name) in keys}
-            body = [(line, row + [""] * len(keys)) for line, row in rows if "".join(row).strip()]
-            if long := [line for line, row in body if "".join(row[len(keys) :]).strip()]:
-                raise InputError(f"line {long[0]} has more values than the header has names")
-            return {name: [_number(row[at], name, line) for line, row in body] for name, at in places.items()}
-    raise InputError(f"it needs a header row with the columns {', '.join(needed)}. Save it as CSV in UTF-8")
+    """Of numbers."""
+    rows = read_rows(table_lines(source), needed, optional)
+    return {name: [row.number(name) for row in rows] for name in (rows[0].cells if rows else needed)}

@@ -18,7 +18,7 @@ from petgui.formats.nuclides import Nuclide, with_nuclide_data
 from petgui.formats.scanners import find_scanner
 from petgui.model.errors import SettingError
 from petgui.model.exam import Exam, scanner_to_patient
-from petgui.model.layout import event_layout
+from petgui.model.layout import SinogramLayout, event_layout
 from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.randomness import SIMULATION, generator
@@ -28,12 +28,14 @@ from petgui.model.settings import AllowExponent, Seed, Settings
 from petgui.model.volume import Grid, Volume
 from petgui.recon.corrections.activity import calibration_bin_mm, effective_duration_s
 from petgui.recon.corrections.normalisation import live_crystals
+from petgui.recon.corrections.terms import evaluated
 from petgui.recon.placement import ScannerImage
 from petgui.simulation import expectation as expecting
+from petgui.simulation.built_in import built_in_phantom
 from petgui.simulation.detectors import crystal_efficiencies, usual_blur_mm
 from petgui.simulation.events import draw_events
 from petgui.simulation.expectation import Expectation, Scene
-from petgui.simulation.phantoms import Phantom, built_in_phantom
+from petgui.simulation.phantoms import Phantom
 from petgui.simulation.photons import scatter_table
 
 _USUAL = {"counts": 10_000_000, "duration_s": 60.0, "randoms_fraction": 0.05, "beds": 1, "bed_overlap": 0.3}
@@ -100,6 +102,20 @@ class SimulationSettings(Settings):
         title="Plain model",
         description="Equal crystals, a Gaussian blur, and smoothed trues as scatter. The rods always have it.",
     )
+    day: int | None = Field(
+        default=None,
+        ge=1,
+        le=3,
+        title="Day",
+        description="Of whole-body: 1 (the default) and 2 have lesions, 3 has none.",
+    )
+    level: int | None = Field(
+        default=None,
+        ge=1,
+        le=4,
+        title="Scan of the day",
+        description="Of whole-body: 1 to 4, as the background decays.",
+    )
     seed: Seed = 0
 
 
@@ -119,6 +135,8 @@ class Simulator:
         )
         usual["nuclide"] = "F18" if phantom.activity.units == "Bq/ml" else None
         self.chosen = SimulationSettings(**usual | chosen).model_dump(exclude={"scanner", "scans"})
+        self.chosen = {name: value for name, value in self.chosen.items() if value or name not in ("day", "level")}
+        self.lesions = phantom.lesions
         self._name, self._threads, self._lock = phantom.name, threads, threading.RLock()
         activity = phantom.activity
         position = activity.exam.patient_position or ("HFS" if activity.grid.oriented else None)
@@ -126,39 +144,40 @@ class Simulator:
         self.activity, self.mu, origin_mm = _placed(phantom, self.scanner, position)
         beds, step_mm = self.chosen["beds"], _bed_step_mm(self.scanner, self.chosen["bed_overlap"])
         origins_mm = [origin_mm] if beds == 1 else (origin_mm or 0) + step_mm * ((beds - 1) / 2 - np.arange(beds))
-        self._scanners = [replace(self.scanner, axial_origin_mm=mm and round(float(mm), 4)) for mm in origins_mm]
-        self.layout = event_layout(self._scanners[0])
-        self._efficiencies = crystal_efficiencies(self.scanner, self.chosen["crystal_spread"])
-        self._crystals = self._efficiencies * live_crystals(self.scanner)
+        self.scanners = [replace(self.scanner, axial_origin_mm=mm and round(float(mm), 4)) for mm in origins_mm]
+        self.layout = event_layout(self.scanners[0])
+        self.efficiencies = crystal_efficiencies(self.scanner, self.chosen["crystal_spread"])
+        self.crystals = self.efficiencies * live_crystals(self.scanner)
         self._tables: dict[int, Any] = {}
         self._expectations: dict[int, Expectation] = {}
         self._sensitivity: float | None = None
 
-    def _scene(self, bed: int, workers: Workers) -> Scene:
-        scanner, chosen = self._scanners[bed], self.chosen
+    def _expected(self, bed: int, layout: SinogramLayout, workers: Workers) -> Expectation:
+        scanner, chosen = self.scanners[bed], self.chosen
         activity, mu = (ScannerImage.of(each, scanner, self.exam.patient_position) for each in (self.activity, self.mu))
         mu = replace(mu, values=mu.values * np.float32(0.1))
         if bed not in self._tables and not chosen["plain"] and chosen["scatter_fraction"] != 0:
             decays = int(np.clip(chosen["counts"] / chosen["beds"], *_DECAYS))
             self._tables[bed] = scatter_table(activity, mu, scanner, self.exam, decays, workers)
         fractions = chosen["scatter_fraction"], chosen["randoms_fraction"]
-        return Scene(activity, mu, self._crystals, chosen["blur_mm"], self._tables.get(bed), *fractions)
+        trues = evaluated(expecting.seen_lines(activity, mu, chosen["blur_mm"], layout, workers), layout, workers)
+        return expecting.mixed(trues, Scene(self.crystals, self._tables.get(bed), *fractions), layout, workers)
 
     def expectation(self, progress: Progress, bed: int = 0) -> Expectation:
         with self._lock:
             if bed not in self._expectations:
                 self._expectations.clear()
-                layout = event_layout(self._scanners[bed], expecting.MOST_BINS)
+                layout = event_layout(self.scanners[bed], expecting.MOST_BINS)
                 with Workers(progress.quiet(), self._threads) as workers:
-                    self._expectations[bed] = expecting.expectation(self._scene(bed, workers), layout, workers)
+                    self._expectations[bed] = self._expected(bed, layout, workers)
             return self._expectations[bed]
 
-    def _delay_s(self, bed: int) -> int:
+    def delay_s(self, bed: int) -> int:
         return bed * math.ceil(float(self.chosen["duration_s"]))
 
-    def _positrons(self, bed: int) -> float:
+    def positrons(self, bed: int) -> float:
         """For each Bq at the start."""
-        seconds = effective_duration_s((0, self.chosen["duration_s"]), self._delay_s(bed), self.exam.half_life_s)
+        seconds = effective_duration_s((0, self.chosen["duration_s"]), self.delay_s(bed), self.exam.half_life_s)
         return seconds * (self.exam.branching_fraction or 1)
 
     def sensitivity(self, progress: Progress) -> float:
@@ -166,24 +185,24 @@ class Simulator:
         with self._lock:
             if self._sensitivity is None:
                 yields = (
-                    [self.expectation(progress).yield_] if len(self._scanners) == 1 else self._rough_yields(progress)
+                    [self.expectation(progress).yield_] if len(self.scanners) == 1 else self._rough_yields(progress)
                 )
-                self._sensitivity = self.chosen["counts"] / sum(y * self._positrons(n) for n, y in enumerate(yields))
+                self._sensitivity = self.chosen["counts"] / sum(y * self.positrons(n) for n, y in enumerate(yields))
             return self._sensitivity
 
     def _rough_yields(self, progress: Progress) -> Iterator[float]:
         views = next(n for n in range(min(_LEAST_VIEWS, self.layout.views), 2**13) if self.layout.views % n == 0)
         with Workers(progress.quiet(), self._threads) as workers:
-            for bed, scanner in enumerate(self._scanners):
+            for bed, scanner in enumerate(self.scanners):
                 layout = replace(event_layout(scanner, expecting.MOST_BINS), views=views)
-                yield expecting.expectation(self._scene(bed, workers), layout, workers).yield_
+                yield self._expected(bed, layout, workers).yield_
 
     def normalisation(self, progress: Progress) -> Normalisation:
         """With a calibration factor if the object is in Bq/ml."""
         factor, system = None, next(iter(self.scanner.system_names), self.scanner.name)
         if self.activity.units == "Bq/ml":
             factor = 1 / (self.sensitivity(progress) * calibration_bin_mm(self.scanner))
-        return Normalisation(self._efficiencies, calibration_factor=factor, system=system)
+        return Normalisation(self.efficiencies, calibration_factor=factor, system=system)
 
     def beds_of(self, number: int) -> list[Scan]:
         """Each as a scanner would store it."""
@@ -196,28 +215,28 @@ class Simulator:
                 progress.advance()
                 return Fingerprint.of(json.dumps([recipe, hashes, bed], sort_keys=True).encode())
 
-            layout = replace(self.layout, scanner=self._scanners[bed])
+            layout = replace(self.layout, scanner=self.scanners[bed])
             events = ListMode(layout, lambda progress: self._events(number, bed, progress), fingerprint)
             time = (
-                _START + timedelta(seconds=self._delay_s(bed)) if self.exam.nuclide or self.chosen["beds"] > 1 else None
+                _START + timedelta(seconds=self.delay_s(bed)) if self.exam.nuclide or self.chosen["beds"] > 1 else None
             )
             exam, name = replace(self.exam, scan_time=time, remarks=()), f"Simulated scan {number + 1}"
             return Scan((Bed(events),), exam, name, self.activity.sources, recipe if self._name else None)
 
-        return list(map(one, range(len(self._scanners))))
+        return list(map(one, range(len(self.scanners))))
 
     def scan(self, number: int) -> Scan:
         return joined(self.beds_of(number))[0]
 
     def _events(self, number: int, bed: int, progress: Progress) -> Iterator[Events]:
         sensitivity, expected, chosen = self.sensitivity(progress), self.expectation(progress, bed), self.chosen
-        prompts = float(f"{sensitivity * self._positrons(bed) * expected.yield_:.12g}")
+        prompts = float(f"{sensitivity * self.positrons(bed) * expected.yield_:.12g}")
         counts, rng = (
             (prompts, prompts * chosen["randoms_fraction"]),
             generator(chosen["seed"], SIMULATION, number, bed),
         )
         duration_ms, half_life_s = round(1000 * chosen["duration_s"]), self.exam.half_life_s
-        yield from draw_events(expected, self.layout, self._crystals, counts, duration_ms, half_life_s, rng, progress)
+        yield from draw_events(expected, self.layout, self.crystals, counts, duration_ms, half_life_s, rng, progress)
 
 
 def _bed_step_mm(scanner: Scanner, overlap: float) -> float:
@@ -253,7 +272,7 @@ def scan_from_recipe(recipe: Mapping[str, Any]) -> Scan:
 def _simulator(recipe_json: str) -> Simulator:
     recipe = json.loads(recipe_json)
     phantom, scanner = (
-        built_in_phantom(recipe.pop("simulated")),
+        built_in_phantom(recipe.pop("simulated"), recipe.get("day"), recipe.get("level")),
         TypeAdapter(Scanner).validate_python(recipe.pop("scanner")),
     )
     return Simulator(phantom, SimulationSettings(**recipe), scanner=scanner)

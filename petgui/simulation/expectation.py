@@ -16,7 +16,7 @@ from petgui.model.layout import SinogramLayout
 from petgui.recon.binning import rebin_term, single_slice_layout, view_blocks
 from petgui.recon.corrections import sparse_ring
 from petgui.recon.corrections.pairs import CrystalPairs
-from petgui.recon.corrections.terms import attenuation, evaluated, multiplied, stored
+from petgui.recon.corrections.terms import attenuation, multiplied, stored
 from petgui.recon.field import Field, default_grid
 from petgui.recon.placement import ScannerImage
 from petgui.recon.projector import Projector
@@ -28,12 +28,9 @@ SCATTER_SD_PER_FIELD_RADIUS = 0.4
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """What one bed sees, and with what."""
+    """What is added to the trues, and what detects them."""
 
-    activity: ScannerImage
-    mu_per_mm: ScannerImage
     crystals: NDArray[np.float32]  # efficiencies by (ring, crystal), 0 in the gaps
-    blur_mm: float | None  # None for the scanner's own, with photons' penetration
     scatter_table: NDArray[np.float32] | None  # None for the trues spread widely
     scatter_fraction: float | None  # of trues plus scatter; None for the table's own
     randoms_fraction: float  # of the prompts
@@ -58,21 +55,36 @@ def _spread_trues(trues: Term, layout: SinogramLayout, radius_mm: float, workers
     return lambda views: spread[layout.plane_slices, views]
 
 
-def expectation(scene: Scene, layout: SinogramLayout, workers: Workers) -> Expectation:
-    scanner = layout.geometry
-    pixel_mm = default_grid(layout, None).spacing_mm_zyx[2] / 2
-    field = Field.of(layout, default_grid(layout, None, (pixel_mm,)), None)
-    projector, efficiency = Projector(layout, field, workers), CrystalPairs(layout, layout).products(scene.crystals)
-    if scene.blur_mm is None:
-        image, response = scene.activity.columns(projector, usual_blur_mm(scanner), True), penetration(layout)
+def _field(layout: SinogramLayout) -> Field:
+    return Field.of(layout, default_grid(layout, None, (default_grid(layout, None).spacing_mm_zyx[2] / 2,)), None)
+
+
+def seen_lines(
+    activity: ScannerImage,
+    mu_per_mm: ScannerImage | None,
+    blur_mm: float | None,
+    layout: SinogramLayout,
+    workers: Workers,
+) -> Term:
+    """Attenuated line integrals. Without `blur_mm` the blur is the scanner's own, with the photons' penetration."""
+    projector, response = Projector(layout, _field(layout), workers), None
+    if blur_mm is None:
+        image = activity.columns(projector, usual_blur_mm(layout.geometry), True)
+        response = None if layout.arc_corrected else penetration(layout)
     else:
-        image, response = scene.activity.columns(projector, scene.blur_mm), None
+        image = activity.columns(projector, blur_mm)
 
     def seen(views: slice) -> NDArray[np.float32]:
         lines = projector.forward_views(image, views)
         return lines if response is None else lines @ response
 
-    prompts = evaluated(multiplied(seen, attenuation(scene.mu_per_mm, projector)), layout, workers)
+    return multiplied(seen, attenuation(mu_per_mm, projector))
+
+
+def mixed(prompts: NDArray[np.float32], scene: Scene, layout: SinogramLayout, workers: Workers) -> Expectation:
+    """`prompts` come in as `seen_lines`, and are overwritten."""
+    scanner, field = layout.geometry, _field(layout)
+    efficiency = CrystalPairs(layout, layout).products(scene.crystals)
     if scene.scatter_table is None:
         scatter = _spread_trues(stored(prompts), layout, field.radius_mm, workers)
     else:

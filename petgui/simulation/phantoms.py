@@ -10,8 +10,10 @@ import numpy as np
 
 from petgui.model.errors import InputError, SettingError
 from petgui.model.exam import Exam
-from petgui.model.volume import Grid, Volume
+from petgui.model.lesion import Lesion
+from petgui.model.volume import Volume
 from petgui.recon.corrections.mu_map import WATER_MU_PER_CM
+from petgui.simulation.shapes import axes_mm, centred_grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Phantom:
     name: str | None = None  # if it is built in
     usual: Mapping[str, Any] = field(default_factory=dict)  # defaults of the simulation's settings
     starts_at_first_ring: bool = False  # its scans have z = 0 there, as STIR's do, and not its own coordinates
+    lesions: tuple[Lesion, ...] = ()
 
 
 def phantom_names() -> list[str]:
@@ -35,23 +38,19 @@ def phantom_description(name: str) -> dict[str, Any]:
     return tomllib.loads((resources.files("petgui.resources") / "phantoms" / f"{name}.toml").read_text("utf-8"))
 
 
-def built_in_phantom(name: str) -> Phantom:
+def cylinders_phantom(name: str) -> Phantom:
     description = phantom_description(name)
     voxel_mm, cylinders = description["voxel_mm"], description["cylinders"]
     halves = [np.array([each["diameter_mm"], each["diameter_mm"], each["length_mm"]]) / 2 for each in cylinders]
     reach_mm = np.max([np.abs(each["centre_mm"]) + half for each, half in zip(cylinders, halves, strict=True)], axis=0)
-    counts = 2 * np.ceil(reach_mm / voxel_mm).astype(int)
-    x, y, z = ((np.arange(count) - (count - 1) / 2) * voxel_mm for count in counts)
-    activity, mu = np.zeros((2, *counts[::-1]), np.float32)
+    grid, exam = centred_grid(reach_mm, voxel_mm), Exam(patient_position="HFS")
+    (x, y, z), (activity, mu) = axes_mm(grid), np.zeros((2, *grid.shape_zyx), np.float32)
     for cylinder, (radius_mm, _, half_length_mm) in zip(cylinders, halves, strict=True):
         centre_x, centre_y, centre_z = cylinder["centre_mm"]
         inside = (abs(z - centre_z) < half_length_mm)[:, None, None] & (
             np.hypot(x - centre_x, y[:, None] - centre_y) < radius_mm
         )
         activity[inside], mu[inside] = cylinder["activity"], WATER_MU_PER_CM
-    affine = np.diag([voxel_mm, voxel_mm, voxel_mm, 1.0])
-    affine[:3, 3] = x[0], y[0], z[0]
-    grid, exam = Grid.of(activity.shape, affine), Exam(patient_position="HFS")
     images = Volume(activity, grid, description.get("units", "arbitrary"), exam), Volume(mu, grid, "1/cm", exam)
     return Phantom(*images, name, description["usual"], description.get("starts_at_first_ring", False))
 

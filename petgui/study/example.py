@@ -2,7 +2,7 @@
 
 from petgui.compute.workers import Workers
 from petgui.simulation.acquisition import SimulationSettings, Simulator
-from petgui.simulation.phantoms import built_in_phantom
+from petgui.simulation.built_in import built_in_phantom
 from petgui.study import local
 from petgui.study.bootstrap import bootstrap
 from petgui.study.bootstrap_settings import BootstrapSettings

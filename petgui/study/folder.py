@@ -1,4 +1,4 @@
-"""A study on disk: `study.json`, and one folder for each run."""
+"""A study on disk: `study.json`, and one folder for each run, sweep, reader study or result."""
 
 import json
 import secrets
@@ -94,9 +94,12 @@ class Study:
             for path in list(self.folder.glob(f"{level}{prefix}*")):
                 shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
-    def run_folders(self) -> list[Path]:
+    def item_folders(self, section: str) -> list[Path]:
         """Oldest first."""
-        return sorted(path.parent for path in self.folder.glob("runs/[!.]*/item.json"))
+        return sorted(path.parent for path in self.folder.glob(f"{section}/[!.]*/item.json"))
+
+    def run_folders(self) -> list[Path]:
+        return self.item_folders("runs")
 
     def runs(self) -> list[Run]:
         return [Run(folder) for folder in self.run_folders()]
@@ -117,16 +120,16 @@ class Study:
         return min(set(range(len(used) + 1)) - used)
 
     @contextmanager
-    def adding_run(self, replaced: Run | None) -> Iterator[Path]:
-        """Yields a hidden folder to fill. It then becomes a run in one step."""
+    def adding(self, section: str, replaced: Path | None) -> Iterator[Path]:
+        """Yields a hidden folder to fill. It then becomes an item in one step."""
         name = f"{time.time_ns():016x}-{secrets.token_hex(2)}"
-        hidden = self.folder / "runs" / f"{TEMPORARY_PREFIX}{name}"
+        hidden = self.folder / section / f"{TEMPORARY_PREFIX}{name}"
         with self.writing(), explaining_write_errors(self.folder):
             try:
                 hidden.mkdir(parents=True)
                 yield hidden
                 if replaced:
-                    replaced.folder.rename(hidden.with_name(f"{hidden.name}-replaced"))
+                    replaced.rename(hidden.with_name(f"{hidden.name}-replaced"))
                 hidden.rename(hidden.with_name(name))
             finally:
                 self._remove(hidden.name)
@@ -136,15 +139,22 @@ class Study:
             self._check_unused(label, run)
             run.update(label=checked_label(label))
 
-    def delete_run(self, run: Run) -> None:
-        """The run can be restored until `purge`."""
+    def delete(self, item_folder: Path) -> None:
+        """The item can be restored until `purge`."""
         with self.writing(), explaining_write_errors(self.folder):
-            run.folder.rename(run.folder.with_name(_DELETED_PREFIX + run.folder.name))
+            item_folder.rename(item_folder.with_name(_DELETED_PREFIX + item_folder.name))
+
+    def restore(self, item_folder: Path) -> None:
+        with self.writing(), explaining_write_errors(self.folder):
+            item_folder.with_name(_DELETED_PREFIX + item_folder.name).rename(item_folder)
+
+    def delete_run(self, run: Run) -> None:
+        self.delete(run.folder)
 
     def restore_run(self, run: Run) -> None:
-        with self.writing(), explaining_write_errors(self.folder):
+        with self.writing():
             self._check_unused(run.label, run)
-            run.folder.with_name(_DELETED_PREFIX + run.folder.name).rename(run.folder)
+            self.restore(run.folder)
 
     def purge(self) -> None:
         with self.writing():
@@ -171,7 +181,7 @@ def check_free_for_study(folder: Path) -> None:
 
 def checked_label(label: str) -> str:
     if not label.strip() or len(label) > 200 or not label.isprintable():
-        raise InputError("A run's name must be one line of 1 to 200 characters")
+        raise InputError("A name must be one line of 1 to 200 characters")
     return label.strip()
 
 

@@ -17,7 +17,8 @@ from petgui.model.settings import Seed, Settings
 from petgui.model.volume import Grid, Position
 from petgui.recon.field import default_grid
 from petgui.simulation.acquisition import SimulationSettings, Simulator
-from petgui.simulation.phantoms import built_in_phantom, phantom_description
+from petgui.simulation.built_in import built_in_phantom
+from petgui.simulation.phantoms import phantom_description
 from petgui.study.bootstrap_settings import BootstrapSettings
 from petgui.study.comparison import Comparison, compare
 from petgui.study.folder import Study

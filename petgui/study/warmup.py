@@ -27,7 +27,7 @@ from petgui.model.scanner import Scanner
 from petgui.recon.methods import METHODS
 from petgui.resampling.methods import RESAMPLINGS
 from petgui.simulation.acquisition import SimulationSettings, Simulator
-from petgui.simulation.phantoms import built_in_phantom
+from petgui.simulation.built_in import built_in_phantom
 from petgui.study.bootstrap import bootstrap
 from petgui.study.bootstrap_settings import BootstrapSettings
 from petgui.study.conversion import ConvertSettings, convert

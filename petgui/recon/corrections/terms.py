@@ -65,6 +65,10 @@ def evaluated(term: Term, layout: SinogramLayout, workers: Workers) -> NDArray[n
     return values
 
 
+def total_of(term: Term | None, layout: SinogramLayout, workers: Workers) -> float:
+    return sum(workers.map(lambda views: float(term(views).sum(dtype=np.float64)), view_blocks(layout))) if term else 0
+
+
 def _combined(operation: Callable[..., NDArray[np.float32]], first: Term | None, second: Term | None) -> Term | None:
     return (lambda views: operation(first(views), second(views))) if first and second else first or second
 

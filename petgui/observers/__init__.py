@@ -1,0 +1,1 @@
+"""Model observers, the cases that they and people read, and the statistics of both."""

@@ -1,0 +1,57 @@
+"""The search mask: where a lesion may lie, away from the body's outline and the edges of organs."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from petgui.model.volume import Grid, Volume
+
+_BODY_SHARE = 0.1  # of the usual level
+_SMOOTHING_PIXELS, _MARGIN_PIXELS = 1.5, 2
+_STEEPEST = 0.1  # change of the smoothed image per pixel, over its own value or the usual level
+_HOTTEST = 3.0  # times the usual level: brain, bladder and kidneys
+
+
+def smoothed(image: Volume, sd_pixels: float) -> NDArray[np.float32]:
+    """By the same distance along z."""
+    from scipy.ndimage import gaussian_filter
+
+    spacing_mm = np.array(image.grid.spacing_mm_zyx)
+    return np.asarray(gaussian_filter(np.nan_to_num(image.values), sd_pixels * spacing_mm[2] / spacing_mm))
+
+
+def usual_level(smooth: NDArray[np.float32]) -> float:
+    """The median of the body. The mean of all voxels lies between air and tissue, even beside a hot bladder."""
+    body = smooth[smooth > min(float(smooth.mean()), 0.5 * float(smooth.max()))]
+    return float(np.median(body)) if len(body) else 0.0
+
+
+def body_of(image: Volume) -> NDArray[np.bool_]:
+    smooth = smoothed(image, 2 * _SMOOTHING_PIXELS)
+    return smooth > 2.5 * _BODY_SHARE * usual_level(smooth)
+
+
+def automatic_mask(lesion_free: Volume) -> NDArray[np.bool_]:
+    """Noise has steep slopes too, so only edges that are longer than a few pixels are kept out."""
+    from scipy import ndimage
+
+    smooth = smoothed(lesion_free, _SMOOTHING_PIXELS)
+    level, flat = usual_level(smooth), np.ones((1, 3, 3), bool)
+    slope = np.hypot(*np.gradient(smooth, axis=(1, 2)))
+    is_edge = ndimage.binary_opening(slope > _STEEPEST * np.maximum(smooth, level), np.ones((1, 2, 2), bool))
+    labels, _ = ndimage.label(
+        is_edge, ndimage.generate_binary_structure(3, 3) & flat.repeat(3, 0) & (np.arange(3) == 1)[:, None, None]
+    )
+    is_edge &= np.bincount(labels.ravel())[labels] > 30
+    is_tissue = (smooth > _BODY_SHARE * level) & (smooth < _HOTTEST * level)
+    return np.asarray(ndimage.binary_erosion(is_tissue, flat, _MARGIN_PIXELS) & ~is_edge)
+
+
+def mask_on(grid: Grid, mask: Volume) -> NDArray[np.bool_]:
+    """By the nearest voxel. Any value above zero counts."""
+    from scipy.ndimage import affine_transform
+
+    to_index = np.linalg.inv(mask.grid.affine) @ grid.affine
+    values = (mask.values > 0).T.astype(np.uint8)
+    return np.asarray(
+        affine_transform(values, to_index, output_shape=grid.shape_zyx[::-1], order=0, mode="grid-constant").T > 0
+    )
