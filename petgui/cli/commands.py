@@ -2,84 +2,36 @@
 
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from petgui import api
+from petgui.cli import detecting
+from petgui.cli.command import ON_SCANS, TEXT, Command, Result, opening_from, options
 from petgui.cli.options import add_settings, settings_from
 from petgui.figures.table_text import as_plain_text
-from petgui.formats.opening import ScanOpening
 from petgui.model.errors import InputError
 from petgui.model.progress import Progress
-from petgui.model.settings import Settings
 from petgui.study.run import MAPS
 from petgui.study.simulating import simulated_paths
-
-Result = dict[str, Any]
-TEXT = "text"  # if a result has this key, it is printed in place of the rest, and left out of JSON
-
-_SHARED: dict[str, tuple[list[str], dict[str, Any]]] = {
-    "data": (["data"], {"metavar": "DATA", "help": "a file, a folder or a zip"}),
-    "beds": (["data"], {"metavar": "DATA", "nargs": "+", "help": "a file, a folder or a zip; or a file for each bed"}),
-    "scans": (["data"], {"metavar": "DATA", "nargs": "+", "help": "equivalent scans, or folders or zips of them"}),
-    "study": (["study"], {"metavar": "STUDY", "help": "a study's folder"}),
-    "like": (["--like"], {"metavar": "IMAGE", "help": "reconstruct on this image's grid"}),
-    "threads": (["--threads"], {"type": int, "metavar": "N", "help": "by default one for each core"}),
-    "overwrite": (["--overwrite"], {"action": "store_true", "help": "replace an output that exists"}),
-}
-
-_OPENINGS = {"opening": ScanOpening, "opening images": api.OpenSettings}
-
-
-@dataclass(frozen=True)
-class Command:
-    summary: str
-    run: Callable[[Namespace, Progress], Result]
-    shared: tuple[str, ...] = ()
-    output: str | None = None  # what -o names
-    settings: type[Settings] | None = None
-    add_more: Callable[[ArgumentParser], object] = lambda parser: None
-
-    def add_arguments(self, parser: ArgumentParser) -> None:
-        for name in filter(_SHARED.__contains__, self.shared):
-            parser.add_argument(*_SHARED[name][0], **_SHARED[name][1])
-        self.add_more(parser)
-        if self.output:
-            parser.add_argument("-o", "--output", required=True, help=self.output)
-        parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
-        if self.settings:
-            add_settings(parser, self.settings)
-        for name in filter(_OPENINGS.__contains__, self.shared):
-            add_settings(parser, _OPENINGS[name], "what the file does not say")
-
-
-def _options(arguments: Namespace, *names: str) -> dict[str, Any]:
-    return {name: _opening(arguments) if name == "opening" else getattr(arguments, name) for name in names}
-
-
-def _opening(arguments: Namespace) -> ScanOpening:
-    return settings_from(arguments, api.OpenSettings if hasattr(arguments, "weight_kg") else ScanOpening)
 
 
 def _convert(arguments: Namespace, progress: Progress) -> Result:
     settings = settings_from(arguments, api.ConvertSettings)
-    options = _options(arguments, *_ON_SCANS)
+    given = options(arguments, *ON_SCANS)
     return {
-        "files": list(map(str, api.convert(arguments.data, arguments.output, settings, progress=progress, **options)))
+        "files": list(map(str, api.convert(arguments.data, arguments.output, settings, progress=progress, **given)))
     }
 
 
 def _add_simulate(parser: ArgumentParser) -> None:
-    parser.add_argument("phantom", metavar="PHANTOM", help="rods, cylinder, or an activity image")
+    parser.add_argument("phantom", metavar="PHANTOM", help="rods, cylinder, whole-body, nema, or an activity image")
     parser.add_argument("--mu", metavar="IMAGE", help="attenuation in 1/cm; by default water where there is activity")
 
 
 def _simulate(arguments: Namespace, progress: Progress) -> Result:
     settings = settings_from(arguments, api.SimulationSettings)
-    options = _options(arguments, "mu", "overwrite", "threads")
-    scans = api.simulate(arguments.phantom, arguments.output, settings, progress=progress, **options)
+    given = options(arguments, "mu", "overwrite", "threads")
+    scans = api.simulate(arguments.phantom, arguments.output, settings, progress=progress, **given)
     paths = simulated_paths(Path(arguments.output), len(scans), len(scans[0].beds) > 1)
     files, more = list(map(str, paths.scans)), {name: str(getattr(paths, name)) for name in ("mu", "norm", "activity")}
     return {"files": files, **more, TEXT: "\n".join(files)}
@@ -87,24 +39,24 @@ def _simulate(arguments: Namespace, progress: Progress) -> Result:
 
 def _recon(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.ReconSettings)
-    options = _options(arguments, "like", "opening", "overwrite", "threads")
-    image = api.recon(arguments.data, arguments.output, settings, progress=progress, **options)
+    given = options(arguments, "like", "opening", "overwrite", "threads")
+    image = api.recon(arguments.data, arguments.output, settings, progress=progress, **given)
     found = {"units": image.units, "corrections": list(image.corrections)}
     return {"file": arguments.output, **found, "seconds": time.perf_counter() - start_s}
 
 
 def _corrections(arguments: Namespace, progress: Progress) -> Result:
-    settings, options = settings_from(arguments, api.ReconSettings), _options(arguments, *_ON_SCANS)
-    found = api.corrections(arguments.data, arguments.output, settings, progress=progress, **options)
+    settings, given = settings_from(arguments, api.ReconSettings), options(arguments, *ON_SCANS)
+    found = api.corrections(arguments.data, arguments.output, settings, progress=progress, **given)
     fractions = {key: [bed.fractions()[key] for bed in found.beds] for key in found.beds[0].fractions()}
     return {"files": list(map(str, found.files)), "units": found.units, "corrections": found.corrections, **fractions}
 
 
 def _calibrate(arguments: Namespace, progress: Progress) -> Result:
-    settings, options = settings_from(arguments, api.CalibrateSettings), _options(arguments, *_ON_SCANS)
+    settings, given = settings_from(arguments, api.CalibrateSettings), options(arguments, *ON_SCANS)
     if not (arguments.output or settings.activity_bq_ml):
         raise InputError("give -o FILE for the normalisation, or --activity-bq-ml for a calibration factor")
-    found = api.calibrate(arguments.data, arguments.output, settings, progress=progress, **options)
+    found = api.calibrate(arguments.data, arguments.output, settings, progress=progress, **given)
     return {"file": arguments.output, "calibration_factor": found.factor}
 
 
@@ -114,8 +66,8 @@ def _add_bootstrap(parser: ArgumentParser) -> None:
 
 def _bootstrap(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.BootstrapSettings)
-    options = _options(arguments, "like", "opening", "overwrite", "threads")
-    run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **options)
+    given = options(arguments, "like", "opening", "overwrite", "threads")
+    run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **given)
     used = {name: run.record.settings[name] for name in ("resample", "method", "iterations", "subsets")}
     used |= {"units": run.record.units, "corrections": run.record.corrections}
     return {"run": run.label, "replicates": run.progress()[0], "seconds": time.perf_counter() - start_s, **used}
@@ -130,23 +82,21 @@ def _add_import(parser: ArgumentParser) -> None:
 
 
 def _import(arguments: Namespace, progress: Progress) -> Result:
-    settings, options = settings_from(arguments, api.ImportSettings), _options(arguments, "estimate", *_ON_SCANS)
-    run = api.import_replicates(
-        arguments.data, arguments.output, arguments.name, settings, progress=progress, **options
-    )
+    settings, given = settings_from(arguments, api.ImportSettings), options(arguments, "estimate", *ON_SCANS)
+    run = api.import_replicates(arguments.data, arguments.output, arguments.name, settings, progress=progress, **given)
     return {"run": run.label, "replicates": run.progress()[0]}
 
 
 def _split(arguments: Namespace, progress: Progress) -> Result:
-    settings, options = settings_from(arguments, api.SplitSettings), _options(arguments, *_ON_SCANS)
-    pieces = api.split(arguments.data, arguments.output, settings, progress=progress, **options)
+    settings, given = settings_from(arguments, api.SplitSettings), options(arguments, *ON_SCANS)
+    pieces = api.split(arguments.data, arguments.output, settings, progress=progress, **given)
     return {"files": [str(piece.sources[0]) for piece in pieces]}
 
 
 def _resample(arguments: Namespace, progress: Progress) -> Result:
-    settings, options = settings_from(arguments, api.ResampleSettings), _options(arguments, *_ON_SCANS)
+    settings, given = settings_from(arguments, api.ResampleSettings), options(arguments, *ON_SCANS)
     return {
-        "files": list(map(str, api.resample(arguments.data, arguments.output, settings, progress=progress, **options)))
+        "files": list(map(str, api.resample(arguments.data, arguments.output, settings, progress=progress, **given)))
     }
 
 
@@ -169,15 +119,15 @@ def _compare(arguments: Namespace, progress: Progress) -> Result:
 
 def _check(arguments: Namespace, progress: Progress) -> Result:
     settings, region = settings_from(arguments, api.CheckSettings), settings_from(arguments, api.RegionSettings)
-    options = _options(arguments, *_COMPUTING)
-    comparison = api.check_methods(arguments.data, arguments.output, settings, region, progress=progress, **options)
+    given = options(arguments, *_COMPUTING)
+    comparison = api.check_methods(arguments.data, arguments.output, settings, region, progress=progress, **given)
     return _reported(comparison, progress, True)
 
 
 def _reproduce(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.ReproduceSettings)
-    options = _options(arguments, "overwrite", "threads")
-    found = api.reproduce_bootstrap(arguments.output, settings, progress=progress, **options)
+    given = options(arguments, "overwrite", "threads")
+    found = api.reproduce_bootstrap(arguments.output, settings, progress=progress, **given)
     folder = str(Path(arguments.output) / "figures")
     text = f"{as_plain_text(api.tables([found['fbp3d'], found['osem2d']]))}\nThe figures and tables are in {folder}"
     summaries: Result = {name: comparison.summary(short_labels=True) for name, comparison in found.items()}
@@ -224,13 +174,12 @@ def _self_test(arguments: Namespace, progress: Progress) -> Result:
 
 
 _IMAGE = "a .nii, .nii.gz or .hv file, or a folder for DICOM"
-_ON_SCANS = ("opening", "threads", "overwrite")
-_COMPUTING = ("like", *_ON_SCANS)
+_COMPUTING = ("like", *ON_SCANS)
 
 COMMANDS = {
     "info": Command(
         "describe a scan, an image or a study",
-        lambda arguments, progress: api.info(arguments.data, _opening(arguments), progress),
+        lambda arguments, progress: api.info(arguments.data, opening_from(arguments), progress),
         ("data", "opening images"),
     ),
     "convert": Command(
@@ -252,14 +201,14 @@ COMMANDS = {
     "corrections": Command(
         "work out a scan's corrections; draw them beside its data",
         _corrections,
-        ("beds", *_ON_SCANS),
+        ("beds", *ON_SCANS),
         "a folder",
         api.ReconSettings,
     ),
     "calibrate": Command(
         "get a normalisation and a calibration from a uniform cylinder",
         _calibrate,
-        ("data", *_ON_SCANS),
+        ("data", *ON_SCANS),
         None,
         api.CalibrateSettings,
         lambda parser: parser.add_argument("-o", "--output", help="a .n.hdr file, to be given as --norm"),
@@ -280,9 +229,9 @@ COMMANDS = {
         api.ImportSettings,
         _add_import,
     ),
-    "split": Command("cut a scan into equivalent ones", _split, ("data", *_ON_SCANS), "a folder", api.SplitSettings),
+    "split": Command("cut a scan into equivalent ones", _split, ("data", *ON_SCANS), "a folder", api.SplitSettings),
     "resample": Command(
-        "write replicates as list-mode or sinograms", _resample, ("scans", *_ON_SCANS), "a folder", api.ResampleSettings
+        "write replicates as list-mode or sinograms", _resample, ("scans", *ON_SCANS), "a folder", api.ResampleSettings
     ),
     "compare": Command(
         "set a study's runs beside a reference: bias, rms and tests",
@@ -300,14 +249,14 @@ COMMANDS = {
         api.CheckSettings,
         lambda parser: add_settings(parser, api.RegionSettings, "region"),
     ),
-    "reproduce": Command(
+    "reproduce bootstrap": Command(
         "repeat the bootstrap study of Lartizien et al. (2010)",
         _reproduce,
         ("threads", "overwrite"),
         "the study's folder",
         api.ReproduceSettings,
-        lambda parser: parser.add_argument("paper", choices=["bootstrap"]),
     ),
+    **detecting.COMMANDS,
     "export": Command(
         "write one of a run's maps as an image", _export, ("study", "overwrite"), _IMAGE, None, _add_export
     ),

@@ -4,25 +4,27 @@ import json
 import os
 import sys
 from argparse import RawDescriptionHelpFormatter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from pathlib import Path
 
 from petgui import __version__
-from petgui.cli.commands import COMMANDS, TEXT
+from petgui.cli.command import TEXT
+from petgui.cli.commands import COMMANDS
 from petgui.cli.options import Parser, flag
 from petgui.cli.reporting import print_plainly, reporting, say
 from petgui.compute.jit import skip_extensions
 from petgui.model.errors import Cancelled, InputError, SettingError
 
 BAD_INPUT, INTERRUPTED = 2, 130
+_FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
 
 
 def main(words: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if words is None else words)
     skip_extensions()
     try:
-        return _run_command(words[0], words[1:]) if words and words[0] in COMMANDS else _open_window(words)
+        return _run_command(*_named(words)) if words and words[0] in _FIRST_WORDS else _open_window(words)
     except SettingError as error:
         say(f"petgui: {flag(error.setting)}: {error.cause}")
     except InputError as error:
@@ -30,9 +32,29 @@ def main(words: Sequence[str] | None = None) -> int:
     except MemoryError:
         say("petgui: there is not enough memory for this job. Choose larger voxels, a larger span or fewer threads")
     except KeyboardInterrupt, Cancelled:
-        say("petgui: stopped. Finished replicates are kept: repeat a bootstrap command to resume it")
+        say("petgui: stopped. What was finished is kept: repeat the command to resume it")
         return INTERRUPTED
     return BAD_INPUT
+
+
+def _named(words: list[str]) -> tuple[str, list[str]]:
+    """The command, and its arguments. The second word of its name may follow options."""
+    first, *rest = words
+    seconds = {name.split()[-1]: name for name in COMMANDS if name.split()[0] == first}
+    if first in COMMANDS:
+        return first, rest
+    if (at := next((n for n, word in enumerate(rest) if word in seconds), None)) is not None:
+        return seconds[rest.pop(at)], rest
+    parser = Parser(
+        prog=f"petgui {first}", epilog=_listed(seconds.values()), formatter_class=RawDescriptionHelpFormatter
+    )
+    parser.add_argument("command", choices=list(seconds))
+    parser.parse_known_args(rest)
+    raise AssertionError("argparse has printed the help, or refused the word")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return "commands:\n" + "\n".join(f"  {name:<25}{COMMANDS[name].summary}" for name in names)
 
 
 def _run_command(name: str, words: list[str]) -> int:
@@ -64,7 +86,7 @@ def _open_window(words: list[str]) -> int:
         prog="petgui",
         usage="petgui [PATH ...] | petgui COMMAND ...",
         description="See how far a PET image can be trusted.",
-        epilog="commands:\n" + "\n".join(f"  {name:<13}{command.summary}" for name, command in COMMANDS.items()),
+        epilog=_listed(COMMANDS),
         formatter_class=RawDescriptionHelpFormatter,
     )
     parser.add_argument("paths", metavar="PATH", nargs="*", type=Path, help="scans, images or a study to open")
@@ -72,7 +94,7 @@ def _open_window(words: list[str]) -> int:
     parser.add_argument("--version", action="version", version=f"petgui {__version__}")
     first_words = takewhile(lambda word: not word.startswith("-"), words)
     if missing := next((word for word in first_words if not _may_exist(Path(word))), None):
-        raise InputError(f"'{missing}' is neither a file nor a command. The commands are {', '.join(COMMANDS)}")
+        raise InputError(f"'{missing}' is neither a file nor a command. The commands are {', '.join(_FIRST_WORDS)}")
     arguments = parser.parse_args(words)
     if has_display() and not (arguments.example and os.environ.get("QT_QPA_PLATFORM") == "offscreen"):
         from petgui.gui.app import run_window

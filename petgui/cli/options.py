@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from collections.abc import Sequence
 from typing import NoReturn
 
 from petgui.model.errors import InputError
@@ -21,9 +22,13 @@ def flag(setting: str) -> str:
     return "--" + setting.replace("_", "-")
 
 
-def add_settings(parser: argparse.ArgumentParser, model: type[Settings], title: str = "settings") -> None:
+def add_settings(
+    parser: argparse.ArgumentParser, model: type[Settings], title: str = "settings", leaving_out: Sequence[str] = ()
+) -> None:
     group = parser.add_argument_group(title)
     for name, field in model.model_fields.items():
+        if name in leaving_out:
+            continue
         if field.annotation is bool:
             group.add_argument(flag(name), action="store_true", default=None, help=field.description)
             continue

@@ -15,7 +15,7 @@ from petgui.figures.layers import units_text
 from petgui.figures.noise import densities
 from petgui.figures.panel import Panel
 from petgui.figures.style import MUTED, position_text, run_colour
-from petgui.figures.table_text import Table
+from petgui.formats.table import Table
 from petgui.model.volume import Position
 from petgui.study.comparison import Comparison
 from petgui.study.run import RunRecord

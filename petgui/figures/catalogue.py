@@ -14,6 +14,7 @@ from petgui.figures.export import file_types, save_panel
 from petgui.figures.layers import Layer, cursor_for, of_one_group, run_layer
 from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.noise import CovariancePanel, NoiseContent, PdfPanel, noise_at
+from petgui.figures.observer_catalogue import READER_FIGURES, SWEEP_FIGURES
 from petgui.figures.panel import Panel
 from petgui.figures.raw import AxialCountsPanel, CountRatePanel, RawContent, SinogramPanel
 from petgui.figures.settings import FigureSettings
@@ -29,8 +30,11 @@ from petgui.study.example import example_study, run_example
 from petgui.study.folder import Study
 from petgui.study.inputs import reopen
 from petgui.study.overview import overview
+from petgui.study.reader_study import ReaderStudy
 from petgui.study.reproduction import is_reproduction, paper_comparisons
 from petgui.study.run import MAPS, Run
+from petgui.study.scoring import SweepResult, stored_result
+from petgui.study.sweep import Sweep
 from petgui.study.view import View, saved_regions
 
 
@@ -40,6 +44,7 @@ class Request:
     runs: list[Run]
     view: View
     are_named: bool  # runs that the user names are drawn together, whatever their groups
+    item: str | None = None
 
     def layers(self) -> tuple[Layer, ...]:
         layers = tuple(map(run_layer, self.runs))
@@ -118,6 +123,22 @@ def _is_comparable(study: Study) -> bool:
     return len(grids) < len(records) and all(record.grid.matches(grids[record.role.group]) for record in records)
 
 
+def _of_sweep(content: Callable[[SweepResult], Any], request: Request) -> Any:
+    sweep = Sweep.named(request.study, request.item)
+    if (result := stored_result(sweep)) is None:
+        raise InputError(f"The sweep '{sweep.label}' has not been read as it now stands. Run it to the end first")
+    return content(result)
+
+
+def _of_readers(content: Callable[[ReaderStudy], Any], request: Request) -> Any:
+    return content(ReaderStudy.named(request.study, request.item))
+
+
+def _has_finished_reader(study: Study) -> bool:
+    booklets = [booklet for readers in ReaderStudy.all_in(study)[-1:] for booklet in readers.booklets()]
+    return any(len(booklet.answers()) == len(booklet.contents.pages) for booklet in booklets)
+
+
 FIGURES = {
     "maps": Figure(MapsPanel, _maps(), lambda study: True),
     **{name: Figure(MapsPanel, _maps(name)) for name in MAPS},
@@ -134,6 +155,14 @@ FIGURES = {
         for name in ("mean", "variance")
     },
     **{f"fig-{n}": Figure(paper.panel_of(n), partial(_of_the_paper, n), is_reproduction) for n in paper.FIGURE_NUMBERS},
+    **{
+        name: Figure(kind, partial(_of_sweep, content), lambda study: bool(Sweep.all_in(study)))
+        for name, (kind, content) in SWEEP_FIGURES.items()
+    },
+    **{
+        name: Figure(kind, partial(_of_readers, content), _has_finished_reader)
+        for name, (kind, content) in READER_FIGURES.items()
+    },
 }
 
 
@@ -143,7 +172,7 @@ def names_for(study: Study) -> list[str]:
 
 def save_figure(study: Study, name: str, path: Path, settings: FigureSettings, overwrite: bool) -> None:
     """What the settings leave open is as the window last showed it."""
-    if name not in FIGURES or not (FIGURES[name].is_offered(study) or settings.runs):
+    if name not in FIGURES or not (FIGURES[name].is_offered(study) or settings.runs or settings.item):
         names = ", ".join(names_for(study))
         raise InputError(f"The study {study.name} has no figure named '{name}'. Its figures are: {names}")
     check_ending(path, file_types(FIGURES[name].panel))
@@ -158,7 +187,12 @@ def save_figure(study: Study, name: str, path: Path, settings: FigureSettings, o
             raise SettingError("group", f"the study's groups are: {', '.join(groups) or 'none'}")
         view = view.model_copy(update={"group": settings.group})
     figure = FIGURES[name]
-    save_panel(figure.panel, figure.content(Request(study, runs, view, settings.runs is not None)), path, settings)
+    save_panel(
+        figure.panel,
+        figure.content(Request(study, runs, view, settings.runs is not None, settings.item)),
+        path,
+        settings,
+    )
 
 
 def draw_example(progress: Progress) -> list[Path]:

@@ -17,7 +17,7 @@ from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.panel import Panel
 from petgui.figures.settings import ExportSettings
 from petgui.figures.style import INK, run_colour
-from petgui.figures.table_text import Table
+from petgui.formats.table import Table
 from petgui.model.region import Region
 from petgui.model.volume import Grid, Volume
 from petgui.recon.corrections.terms import quotient

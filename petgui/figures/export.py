@@ -13,9 +13,10 @@ from PySide6.QtSvg import QSvgGenerator
 from petgui.figures.panel import Canvas, Panel
 from petgui.figures.settings import ExportSettings
 from petgui.figures.style import application
-from petgui.figures.table_text import TEXT_TYPES, as_csv, write_tables
+from petgui.figures.table_text import TEXT_TYPES, write_tables
 from petgui.figures.tables import ResultTable
 from petgui.figures.tables_panel import TablesPanel
+from petgui.formats.table import as_csv
 from petgui.formats.writing import check_ending, replacing
 from petgui.model.errors import InputError
 

@@ -17,9 +17,9 @@ from petgui.figures.layers import ATTENUATION, CV_LEAST_MEAN, HOUNSFIELD, Layer,
 from petgui.figures.outline import edges
 from petgui.figures.panel import Align, Panel, draw_text
 from petgui.figures.style import CURSOR, MUTED, REGION, font, number, position_text
-from petgui.figures.table_text import Table
+from petgui.formats.table import Table
 from petgui.model.region import Region
-from petgui.model.volume import Position
+from petgui.model.volume import Grid, Position
 from petgui.study.run import MAPS
 from petgui.study.view import View
 
@@ -30,7 +30,42 @@ _SIDES = ("RL", "AP", "HF")  # left to right, or top to bottom
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _HEADER_PX = 6, 22, 72, 36
 _ANATOMY_LEVELS = {HOUNSFIELD: (-160.0, 240.0), ATTENUATION: (0.0, 0.16)}
+_MOST_VOXELS_IN_MIP = 10**5  # the outline of a larger shape would only follow the body
 _LEAST_PX_FOR_MARKS = 100  # in a narrower slice they would hide the image
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """Voxels that are outlined. The grid is upright, and may be only a small box."""
+
+    grid: Grid
+    mask: NDArray[np.bool_]
+    colour: str = REGION
+    name: str = ""
+
+    def outline_mm(self, plane: str, cursor_mm: Position) -> NDArray[np.float64]:
+        """The ends of its lines in this plane: (end, patient axis)."""
+        (across, along, through), index = PLANE_AXES[plane], self.grid.nearest_index(cursor_mm)
+        distance_mm = abs(self.grid.position_mm(index)[through] - cursor_mm[through])
+        if plane != "mip" and distance_mm > 0.51 * self.grid.spacing_mm_zyx[2 - through]:
+            return np.empty((0, 3))
+        ends = edges(
+            np.asarray(
+                self.mask.any(axis=1) if plane == "mip" else np.moveaxis(self.mask, 2 - through, 0)[index[2 - through]]
+            )
+        )
+        index_xyz = np.tile([*index[::-1], 1.0], (len(ends), 1))
+        index_xyz[:, [along, across]] = ends
+        return np.asarray(index_xyz @ self.grid.affine[:3].T)
+
+
+@dataclass(frozen=True)
+class Ring:
+    """It is drawn in the slices that cut its sphere, and in the MIP."""
+
+    centre_mm: tuple[float, ...]
+    diameter_mm: float
+    colour: str = REGION
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +78,9 @@ class MapsContent:
     reference: Layer | None = None  # on whose voxels the region is outlined
     is_bare: bool = False  # with no name above it and no footnote, where it only shows a place
     underlay: Layer | None = None  # a CT
+    shapes: tuple[Shape, ...] = ()
+    rings: tuple[Ring, ...] = ()
+    planes: tuple[str, ...] = tuple(PLANES)  # of a lone layer
 
     @cached_property
     def cursor_mm(self) -> Position:
@@ -59,25 +97,17 @@ class MapsContent:
     @property
     def columns(self) -> list[tuple[Layer, str]]:
         if len(self.layers) == 1:
-            return [(self.layers[0], plane) for plane in PLANES]
+            return [(self.layers[0], plane) for plane in self.planes]
         return [(layer, self.view.plane) for layer in self.layers]
 
     def row_title(self, name: str) -> str:
         return MAPS[name] if any(layer.run for layer in self.layers) else "Image"
 
     @cached_property
-    def outlines_mm(self) -> dict[str, NDArray[np.float64]]:
-        """By plane, the ends of the lines around the region: (end, patient axis)."""
+    def outlined(self) -> tuple[Shape, ...]:
         if not (self.region and self.reference):
-            return {}
-        grid, mask, outlines = self.reference.grid, self.reference.mask(self.region), {}
-        for plane in {plane for _, plane in self.columns}:
-            (across, along, through), index = PLANE_AXES[plane], grid.nearest_index(self.cursor_mm)
-            ends = edges(np.asarray(mask.any(axis=1) if plane == "mip" else mask.take(index[2 - through], 2 - through)))
-            index_xyz = np.tile([*index[::-1], 1.0], (len(ends), 1))
-            index_xyz[:, [along, across]] = ends
-            outlines[plane] = index_xyz @ grid.affine[:3].T
-        return outlines
+            return self.shapes
+        return *self.shapes, Shape(self.reference.grid, self.reference.mask(self.region))
 
     def levels(self, name: str) -> tuple[float, float]:
         """Of a `Cell.scale`. One very noisy run must not wash out the others."""
@@ -310,6 +340,28 @@ def _draw_slice(painter: QPainter, cell: Cell, values: NDArray[np.float32], is_o
     painter.drawImage(QRectF(*corners).normalized(), image)
 
 
+def _draw_marks(painter: QPainter, cell: Cell) -> None:
+    content, (across, _, through) = cell.content, PLANE_AXES[cell.plane]
+    for shape in content.outlined:
+        if shape.mask.size > _MOST_VOXELS_IN_MIP and cell.plane == "mip" and shape in content.shapes:
+            continue
+        if len(ends_mm := shape.outline_mm(cell.plane, content.cursor_mm)):
+            x, y = cell.points(ends_mm)
+            painter.strokePath(pg.arrayToQPath(x, y, connect="pairs"), QPen(QColor(shape.colour), 1.3))
+            draw_text(
+                painter, QRectF(x.max() + 2, y.min() - 8, 90, 12), shape.name, Align.AlignLeft, shape.colour, 10, True
+            )
+            for corner_mm in cell.handles_mm() if shape not in content.shapes else ():
+                painter.fillRect(QRectF(-2, -2, 4, 4).translated(cell.point(corner_mm)), QColor(REGION))
+    px_per_mm = cell.rect.width() / float(np.ptp(content.bounds_mm, axis=0)[across])
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    painter.setBrush(Qt.BrushStyle.NoBrush)
+    for ring in content.rings:
+        if cell.plane == "mip" or abs(ring.centre_mm[through] - content.cursor_mm[through]) < ring.diameter_mm / 2:
+            painter.setPen(QPen(QColor(ring.colour), 1.3))
+            painter.drawEllipse(cell.point(np.array(ring.centre_mm)), *[ring.diameter_mm / 2 * px_per_mm] * 2)
+
+
 def _draw_cell(painter: QPainter, cell: Cell, is_marked: bool) -> None:
     content, grid, values, rect = cell.content, cell.layer.grid, cell.values(), cell.rect
     across, along, _ = PLANE_AXES[cell.plane]
@@ -334,12 +386,7 @@ def _draw_cell(painter: QPainter, cell: Cell, is_marked: bool) -> None:
         for z_mm in cell.layer.kept_z_mm:
             y = cell.point((0, 0, z_mm)).y()
             painter.drawLine(QPointF(rect.left(), y), QPointF(rect.right(), y))
-    if len(ends_mm := content.outlines_mm.get(cell.plane, ())):
-        painter.strokePath(
-            pg.arrayToQPath(*cell.points(np.asarray(ends_mm)), connect="pairs"), QPen(QColor(REGION), 1.3)
-        )
-        for corner_mm in cell.handles_mm():
-            painter.fillRect(QRectF(-2, -2, 4, 4).translated(cell.point(corner_mm)), QColor(REGION))
+    _draw_marks(painter, cell)
     if content.shows_cursor:
         painter.setPen(QPen(QColor(CURSOR), 1.2))
         centre = cell.point(content.cursor_mm)
@@ -367,10 +414,4 @@ def _overlay_colour(cell: Cell) -> str:
 
 def _draw_scale_bar(painter: QPainter, cell: Cell) -> None:
     width_mm = float(np.ptp(cell.content.bounds_mm, axis=0)[PLANE_AXES[cell.plane][0]])
-    length_mm, colour = panel.round_step(width_mm / 12), _overlay_colour(cell)
-    start = cell.rect.bottomLeft() + QPointF(6, -6)
-    painter.setPen(QPen(QColor(colour), 2, c=Qt.PenCapStyle.FlatCap))
-    painter.drawLine(start, start + QPointF(length_mm / width_mm * cell.rect.width(), 0))
-    draw_text(
-        painter, QRectF(start.x(), start.y() - 15, 60, 12), f"{number(length_mm)} mm", Align.AlignLeft, colour, 10
-    )
+    panel.draw_scale_bar(painter, cell.rect, width_mm, _overlay_colour(cell))

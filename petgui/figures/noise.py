@@ -14,7 +14,7 @@ from petgui.figures import panel
 from petgui.figures.layers import Layer, units_text
 from petgui.figures.panel import Panel
 from petgui.figures.style import RULE, number, position_text
-from petgui.figures.table_text import Table
+from petgui.formats.table import Table
 from petgui.model.volume import Position
 from petgui.study.voxel import REACH_VOXELS, VoxelNoise, voxel_noise
 

@@ -15,7 +15,7 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 
 from petgui.figures.style import INK, MUTED, RULE, colour_table, font, number
-from petgui.figures.table_text import Table
+from petgui.formats.table import Table
 
 Align = Qt.AlignmentFlag
 COLOUR_BAR_WIDTH_PX = 12
@@ -50,6 +50,9 @@ class Panel[Content](pg.GraphicsWidget):  # type: ignore[misc]
     def height_for(self, width_px: float) -> float:
         """In a file."""
         return max(0.42 * width_px, 230)
+
+    def pick(self, point: QPointF) -> Any:
+        """What a click here stands for, or None."""
 
     def table(self) -> Table:
         raise NotImplementedError
@@ -106,12 +109,12 @@ def draw_upright_text(
     painter.restore()
 
 
-def draw_dot(painter: QPainter, centre: QPointF, colour: str) -> None:
+def draw_dot(painter: QPainter, centre: QPointF, colour: str, radius_px: float = 4) -> None:
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(colour))
-    painter.drawEllipse(centre, 4, 4)
+    painter.drawEllipse(centre, radius_px, radius_px)
     painter.restore()
 
 
@@ -172,6 +175,14 @@ def round_step(least: float) -> float:
     """The first of 1, 2 and 5 times a power of ten that is at least this."""
     power = 10.0 ** math.floor(math.log10(least))
     return next(factor * power for factor in (1, 2, 5, 10) if factor * power >= least)
+
+
+def draw_scale_bar(painter: QPainter, rect: QRectF, width_mm: float, colour: str) -> None:
+    length_mm, start = round_step(width_mm / 12), rect.bottomLeft() + QPointF(6, -6)
+    painter.setPen(QPen(QColor(colour), 2, c=Qt.PenCapStyle.FlatCap))
+    painter.drawLine(start, start + QPointF(length_mm / width_mm * rect.width(), 0))
+    place = QRectF(start.x(), start.y() - 15, 60, 12)
+    draw_text(painter, place, f"{number(length_mm)} mm", Align.AlignLeft, colour, 10)
 
 
 def draw_colour_bar(painter: QPainter, rect: QRectF, levels: tuple[float, float], colour_map: str, title: str) -> None:

@@ -12,7 +12,7 @@ from PySide6.QtGui import QColor, QPainter
 from petgui.figures import panel
 from petgui.figures.panel import Panel
 from petgui.figures.style import CURSOR, colour_table, run_colour
-from petgui.figures.table_text import Table
+from petgui.formats.table import Table
 from petgui.study.overview import Overview
 
 

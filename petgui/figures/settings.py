@@ -18,6 +18,9 @@ class FigureSettings(ExportSettings):
         title="Runs",
         description="NAME,NAME: the runs to draw. By default all of one group.",
     )
+    item: str | None = Field(
+        default=None, title="Of", description="The name of the sweep, reader study or result. By default the newest."
+    )
     group: str | None = Field(default=None, title="Group", description="Of runs, such as FBP3D in a reproduction.")
     at: Annotated[tuple[float, float, float], ThreeNumbers] | None = Field(
         default=None,

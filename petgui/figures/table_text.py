@@ -1,43 +1,38 @@
 """Tables as CSV, HTML, LaTeX and plain text. In each, users' text stays text. This module is free of Qt."""
 
-import csv
 import html
-import io
-import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from petgui.figures.tables import Cell, ResultTable
+from petgui.formats.table import Table, as_csv
 from petgui.formats.writing import write_text
-
-Table = list[list[Any]]  # the first row holds the headings
 
 _LATEX = str.maketrans(
     {sign: f"\\{sign}" for sign in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "[": "{[}", "*": "{*}"}
+    | {"±": r"$\pm$", "−": "$-$", "∞": r"$\infty$", "′": "$'$", "×": r"$\times$"}
 )
-
-
-def _csv_value(value: Any) -> Any:
-    if isinstance(value, str):  # a spreadsheet would run these as formulas
-        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
-    return (f"{value:.8g}" if math.isfinite(value) else "") if isinstance(value, float) else value
-
-
-def as_csv(table: Table, delimiter: str = ",") -> str:
-    text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([_csv_value(value) for value in row] for row in table)
-    return text.getvalue()
 
 
 def as_rows(tables: Sequence[ResultTable]) -> Table:
     """Unrounded. Several tables each get their title above them, and an empty row below."""
     rows: Table = []
     for table in tables:
-        body = [[cell.text if cell.value is None else cell.value for cell in row] for row in table.rows]
-        rows += [[table.title], list(table.headings), *body, []] if len(tables) > 1 else [list(table.headings), *body]
+        has_sd = [any(row[n].sd is not None for row in table.rows) for n in range(len(table.headings))]
+        headings = [
+            each for name, more in zip(table.headings, has_sd, strict=True) for each in [name, f"{name} SD"][: 1 + more]
+        ]
+        body = [
+            [
+                each
+                for cell, more in zip(row, has_sd, strict=True)
+                for each in [cell.text if cell.value is None else cell.value, cell.sd][: 1 + more]
+            ]
+            for row in table.rows
+        ]
+        rows += [[table.title], headings, *body, []] if len(tables) > 1 else [headings, *body]
     return rows
 
 

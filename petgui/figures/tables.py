@@ -15,6 +15,7 @@ class Cell:
     text: str
     value: float | None = None
     is_marked: bool = False  # as equivalent
+    sd: float | None = None  # which its text shows after a ±
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class ResultTable:
     footnote: str = ""
 
 
-def _number(value: float | None, decimals: int, is_marked: bool = False) -> Cell:
+def number_cell(value: float | None, decimals: int, is_marked: bool = False) -> Cell:
     if value is None:
         return Cell(_MISSING)
     return Cell(
@@ -35,10 +36,10 @@ def _number(value: float | None, decimals: int, is_marked: bool = False) -> Cell
     )
 
 
-def _p(value: float | None) -> Cell:
+def p_cell(value: float | None, marks_equivalent: bool = True) -> Cell:
     if value is None:
         return Cell(_MISSING)
-    return Cell("< 0.0001" if value < 1e-4 else f"{value:.2g}", value, value > LEVEL)
+    return Cell("< 0.0001" if value < 1e-4 else f"{value:.2g}", value, marks_equivalent and value > LEVEL)
 
 
 def _name(comparison: Comparison) -> str:
@@ -80,7 +81,9 @@ def _bias_table(comparisons: Sequence[Comparison], statistic: str) -> ResultTabl
         f"Table {numeral}. Bias of the {statistic} image (%)",
         f"How far each run's {statistic} lies above or below the reference's, on average over the region"
         f"{_best(comparisons, lambda errors: abs(errors[statistic].bias_percent))}.",
-        *_by_run(comparisons, lambda errors: _number(errors[statistic].bias_percent, 2, errors[statistic].is_unbiased)),
+        *_by_run(
+            comparisons, lambda errors: number_cell(errors[statistic].bias_percent, 2, errors[statistic].is_unbiased)
+        ),
         f"Bold: within two standard errors of zero. {_where(comparisons)}",
     )
 
@@ -88,7 +91,7 @@ def _bias_table(comparisons: Sequence[Comparison], statistic: str) -> ResultTabl
 def _rms_table(comparisons: Sequence[Comparison], statistic: str) -> ResultTable:
     number, numeral = (2, "II") if statistic == "mean" else (5, "V")
     headings, rows = _by_run(
-        comparisons, lambda errors: _number(errors[statistic].rms_percent, 1, errors[statistic].is_only_noise)
+        comparisons, lambda errors: number_cell(errors[statistic].rms_percent, 1, errors[statistic].is_only_noise)
     )
     return ResultTable(
         f"table-{number}",
@@ -104,7 +107,7 @@ def _rms_table(comparisons: Sequence[Comparison], statistic: str) -> ResultTable
 
 def _floor(comparison: Comparison, statistic: str) -> Cell:
     noise = comparison.floor[statistic]
-    return _number(noise.rms_percent if noise else None, 1)
+    return number_cell(noise.rms_percent if noise else None, 1)
 
 
 def _tested(comparison: Comparison) -> str:
@@ -126,7 +129,7 @@ def _rank_table(comparison: Comparison, statistic: str) -> ResultTable:
         [
             Cell(labels[row]),
             *(
-                _number(float(ranks.rank_sums[row] - ranks.rank_sums[column]), 0, ranks.is_equivalent(row, column))
+                number_cell(float(ranks.rank_sums[row] - ranks.rank_sums[column]), 0, ranks.is_equivalent(row, column))
                 if column < row
                 else Cell("")
                 for column in range(len(labels) - 1)
@@ -154,7 +157,7 @@ def _overall_tables(comparisons: Sequence[Comparison]) -> list[ResultTable]:
     tests = [each.tests[statistic] for each, statistic in pairs]
 
     def cells(outcome: Outcome | None) -> list[Cell]:
-        return [_number(outcome.statistic, 1), _p(outcome.p)] if outcome else [Cell(_MISSING)] * 2
+        return [number_cell(outcome.statistic, 1), p_cell(outcome.p)] if outcome else [Cell(_MISSING)] * 2
 
     caution = "Neighbouring voxels are not independent, so p is far too small."
     friedman = ResultTable(
@@ -165,10 +168,10 @@ def _overall_tables(comparisons: Sequence[Comparison]) -> list[ResultTable]:
         [
             [
                 name,
-                _number(found.samples, 0),
-                _number(found.friedman.chi_square, 1),
-                _p(found.friedman.p),
-                _number(found.friedman.kendall_w, 4),
+                number_cell(found.samples, 0),
+                number_cell(found.friedman.chi_square, 1),
+                p_cell(found.friedman.p),
+                number_cell(found.friedman.kendall_w, 4),
                 _floor(*pair),
             ]
             for name, found, pair in zip(names, tests, pairs, strict=True)
@@ -193,7 +196,7 @@ def _bin_table(comparison: Comparison, number: int) -> ResultTable:
             continue
         means, sds = run.bin_counts.mean(axis=0).tolist(), run.bin_counts.std(axis=0, ddof=1).tolist()
         numbers = [(run.record.scans, 0), (run.replicates, 0), (means[0], 0), (sds[0], 0), (means[1], 2), (sds[1], 2)]
-        rows.append([Cell(label), *(_number(*each) for each in numbers)])
+        rows.append([Cell(label), *(number_cell(*each) for each in numbers)])
     return ResultTable(
         f"bin-counts-{number}",
         f"Counts in a replicate's sinogram, for {_name(comparison)}",
@@ -214,7 +217,7 @@ def _scans_table(comparisons: Sequence[Comparison]) -> ResultTable:
         f"The scans that SNP needs for a typical voxel's variance to be within {middle}%: {' and '.join(answers)}.",
         ["", *(f"Within {target}%" for target in TARGETS_PERCENT)],
         [
-            [Cell(f"{_name(each)}, {statistic}"), *(_number(scans, 0) for scans in by_target.values())]
+            [Cell(f"{_name(each)}, {statistic}"), *(number_cell(scans, 0) for scans in by_target.values())]
             for each, found in needed
             for statistic, by_target in found.items()
         ],

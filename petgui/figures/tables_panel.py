@@ -7,8 +7,9 @@ from PySide6.QtGui import QPainter, QTextDocument
 
 from petgui.figures.panel import Panel
 from petgui.figures.style import font
-from petgui.figures.table_text import Table, as_html, as_rows
+from petgui.figures.table_text import as_html, as_rows
 from petgui.figures.tables import ResultTable
+from petgui.formats.table import Table
 
 
 class TablesPanel(Panel[Sequence[ResultTable]]):

@@ -1,13 +1,13 @@
 """Readers' ratings: a long table with a row for each reading, or the input file of iMRMC."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from petgui.formats.source import Source, naming
-from petgui.formats.table import Row, read_rows, split_lines, table_lines
+from petgui.formats.table import Row, Table, as_csv, read_rows, split_lines, table_lines
 from petgui.model.errors import InputError
 from petgui.model.ratings import Ratings
 
@@ -94,3 +94,37 @@ def read_ratings(path: Path) -> Ratings:
             return _ratings(list(_imrmc_rows(lines, begin + 1)), "simulated" in "".join(lines[:begin]).lower())
         needed, optional = ("reader", "case", "truth", "rating"), ("modality", "correct", "simulated")
         return _ratings(read_rows(lines, needed, optional, _ALIASES), False)
+
+
+def as_long_csv(ratings: Ratings) -> str:
+    rows: Table = [["reader", "modality", "case", "truth", "rating", "correct", "simulated"]]
+    for modality, reader, case in np.argwhere(np.isfinite(ratings.rating)).tolist():
+        is_present, place = bool(ratings.is_present[case]), (modality, reader, case)
+        found = int(ratings.is_found[place]) if ratings.is_found is not None and is_present else None
+        names = ratings.readers[reader], ratings.modalities[modality], ratings.cases[case]
+        rows.append([*names, int(is_present), float(ratings.rating[place]), found, int(ratings.is_simulated)])
+    return as_csv(rows)
+
+
+def as_imrmc(ratings: Ratings) -> str:
+    """RJafroc needs numbers for names. A lesion that was not found scores below all else, so the area is the LROC's."""
+    scores, lines = (
+        ratings.rating.copy(),
+        ["Simulated ratings, given by a script" if ratings.is_simulated else "Ratings"],
+    )
+    if ratings.is_found is not None:
+        scores[np.isfinite(scores) & ratings.is_present & ~ratings.is_found] = np.nanmin(scores) - 1
+        lines.append("Lesions that were not found have the lowest score, so each area is that of the LROC curve")
+    for kind, names in [("Modality", ratings.modalities), ("Reader", ratings.readers)]:
+        lines += [f"{kind} {number} is {re.sub(r'[\s:,;]+', ' ', name)}" for number, name in enumerate(names, 1)]
+    sizes = (~ratings.is_present).sum(), ratings.is_present.sum(), len(ratings.readers), len(ratings.modalities)
+    lines += [*(f"{key}:{size}" for key, size in zip(("N0", "N1", "NR", "NM"), sizes, strict=True)), "BEGIN DATA:"]
+    lines += [f"-1,{case},0,{int(truth)}" for case, truth in enumerate(ratings.is_present, 1)]
+    lines += [f"{r + 1},{c + 1},{m + 1},{scores[m, r, c]:.12g}" for m, r, c in np.argwhere(np.isfinite(scores))]
+    return "\n".join(lines) + "\n"
+
+
+RATINGS_TYPES: dict[str, tuple[str, Callable[[Ratings], str]]] = {
+    ".csv": ("A row for each reading", as_long_csv),
+    ".imrmc": ("For iMRMC and RJafroc", as_imrmc),
+}

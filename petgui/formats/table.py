@@ -1,13 +1,17 @@
 """Tables as spreadsheets save them."""
 
 import csv
+import io
 import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from petgui.formats.source import Source, header_text
 from petgui.model.errors import InputError
+
+Table = list[list[Any]]  # the first row holds the headings
 
 MAX_TABLE_BYTES = 2**25
 _YES, _NO = ("1", "yes", "y", "true", "present", "positive"), ("0", "no", "n", "false", "absent", "negative")
@@ -91,3 +95,15 @@ def read_columns(source: Source, needed: Sequence[str], optional: Sequence[str] 
     """Of numbers."""
     rows = read_rows(table_lines(source), needed, optional)
     return {name: [row.number(name) for row in rows] for name in (rows[0].cells if rows else needed)}
+
+
+def _csv_value(value: Any) -> Any:
+    if isinstance(value, str):  # a spreadsheet would run these as formulas
+        return f"'{value}" if value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
+    return (f"{value:.8g}" if math.isfinite(value) else "") if isinstance(value, float) else value
+
+
+def as_csv(table: Table, delimiter: str = ",") -> str:
+    text = io.StringIO()
+    csv.writer(text, delimiter=delimiter).writerows([_csv_value(value) for value in row] for row in table)
+    return text.getvalue()

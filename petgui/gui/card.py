@@ -11,7 +11,7 @@ from petgui.figures.export import file_types, panel_image, save_panel
 from petgui.figures.maps import MapsContent
 from petgui.figures.panel import Canvas
 from petgui.figures.settings import ExportSettings
-from petgui.figures.table_text import as_csv
+from petgui.formats.table import as_csv
 from petgui.formats.writing import check_outputs
 from petgui.gui import dialogs, file_dialogs
 from petgui.gui.session import Session

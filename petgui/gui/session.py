@@ -14,6 +14,7 @@ from petgui.figures.layers import HOUNSFIELD, Layer, cursor_for, fused, of_one_g
 from petgui.formats.entry import Entry
 from petgui.formats.loading import find_all
 from petgui.formats.opening import OpenSettings
+from petgui.formats.ratings import RATINGS_TYPES
 from petgui.gui.items import Found, ImageItem, RunNews, RunWatcher, ScanItem, read_entries, reopen_listed
 from petgui.gui.jobs import JobQueue, Latest, explain
 from petgui.model.errors import Cancelled, InputError
@@ -23,6 +24,7 @@ from petgui.model.region import Region
 from petgui.model.scan import Scan
 from petgui.model.volume import Volume
 from petgui.study import local
+from petgui.study.booklet import INDEX, is_booklet
 from petgui.study.comparison_settings import with_reference_first
 from petgui.study.folder import Study, StudyInUse, is_study, unused_name
 from petgui.study.overview import Overview, overview
@@ -45,6 +47,8 @@ class Session(QObject):
     run_shown = Signal()
     tests_shown = Signal()
     corrections_shown = Signal()
+    booklet_opened = Signal(object)  # a reader's folder
+    ratings_opened = Signal(object)  # a file
     failed = Signal(str)
     noted = Signal(str)
     choice_needed = Signal(object)  # entries
@@ -56,8 +60,8 @@ class Session(QObject):
         self.computing, self.reading = JobQueue(self), JobQueue(self)
         self.probing, self.comparing = Latest(self), Latest(self)
         self._watching, self._saving = Latest(self, is_urgent=False), Latest(self, is_urgent=False)
-        self._lanes = (self.computing, self.reading, self.probing, self.comparing, self._watching, self._saving)
-        for lane in self._lanes:
+        self._short_lanes = [self.probing, self.comparing, self._watching]
+        for lane in self._lanes():
             lane.failed.connect(self.failed)
         self._watching.done.connect(self._take_runs)
         self._watch_timer, self._save_timer = (
@@ -67,6 +71,23 @@ class Session(QObject):
         self._watch_timer.timeout.connect(self.watch)
         self._save_timer.timeout.connect(self._save_in_background)
         self._reset(None)
+
+    def _lanes(self) -> list[JobQueue | Latest]:
+        return [self.computing, self.reading, *self._short_lanes, self._saving]
+
+    def new_lane(self, on_done: Callable[[Any], object]) -> Latest:
+        """For a view's own short tasks. It stops when the study closes."""
+        self._short_lanes.append(lane := Latest(self))
+        lane.failed.connect(self.failed)
+        lane.done.connect(on_done)
+        return lane
+
+    def delete_item(self, folder: Path, on_change: Callable[[], object]) -> None:
+        """It can be undone until the study is closed."""
+        study = self.ensure_study()
+        if self.attempt(lambda: study.delete(folder)):
+            self.undo_steps.append(lambda: (study.restore(folder), on_change()))  # type: ignore[func-returns-value]
+            on_change()
 
     def _reset(self, study: Study | None) -> None:
         self.study = study
@@ -87,8 +108,7 @@ class Session(QObject):
 
     @property
     def is_idle(self) -> bool:
-        is_reading = self.probing.is_busy or self.comparing.is_busy or self._watching.is_busy
-        return not (self.computing.jobs or self.reading.jobs or is_reading)
+        return not (self.computing.jobs or self.reading.jobs or any(lane.is_busy for lane in self._short_lanes))
 
     def compute(
         self, title: str, work: Callable[[Workers], object], on_done: Callable[..., object] = lambda result: None
@@ -117,7 +137,7 @@ class Session(QObject):
         """A run under way keeps its finished replicates, and can be resumed."""
         self._watch_timer.stop()
         self._save_timer.stop()
-        for lane in self._lanes:
+        for lane in self._lanes():
             lane.abandon()
         if self.study:
             with suppress(InputError):
@@ -138,7 +158,10 @@ class Session(QObject):
         return self.study
 
     def open_paths(self, paths: Sequence[Path]) -> None:
-        folders = [path.parent if path.name == "study.json" else path for path in paths]
+        folders = [path.parent if path.name in ("study.json", INDEX) else path for path in paths]
+        if len(paths) == 1 and (is_booklet(folders[0]) or paths[0].suffix.lower() in RATINGS_TYPES):
+            (self.booklet_opened if is_booklet(folders[0]) else self.ratings_opened).emit(folders[0])
+            return
         if studies := [folder for folder in folders if is_study(folder)]:
             self.attempt(lambda: self.open_study(Study(studies[0])))
         if files := [path for path in folders if path not in studies]:

@@ -7,9 +7,10 @@ from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
 from petgui.figures.export import file_types, save_panel
 from petgui.figures.settings import ExportSettings
-from petgui.figures.table_text import as_csv, as_html, as_rows, html_grid
+from petgui.figures.table_text import as_html, as_rows, html_grid
 from petgui.figures.tables import ResultTable
 from petgui.figures.tables_panel import TablesPanel
+from petgui.formats.table import as_csv
 from petgui.formats.writing import check_outputs
 from petgui.gui import file_dialogs
 from petgui.gui.session import Session

@@ -9,13 +9,16 @@ from PySide6.QtWidgets import QGraphicsView, QMainWindow, QMenu, QMessageBox, QS
 
 from petgui.gui.actions import Actions
 from petgui.gui.corrections_tab import CorrectionsTab
+from petgui.gui.detectability_tab import DetectabilityTab
 from petgui.gui.images_tab import ImagesTab
 from petgui.gui.job_bar import JobBar
 from petgui.gui.map_canvas import GESTURES
 from petgui.gui.raw_tab import RawTab
+from petgui.gui.readers_tab import ReadersTab
 from petgui.gui.run_panel import RunPanel
 from petgui.gui.session import Session
 from petgui.gui.start_page import StartPage
+from petgui.gui.sweeps import Sweeps
 from petgui.gui.tests_tab import TestsTab
 from petgui.gui.theme import Banner, Box, button, column, label, row
 from petgui.gui.tree import StudyTree
@@ -39,6 +42,10 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(self.raw, "Raw data")
         self.corrections = CorrectionsTab(session, self.run_panel, self.do)
         self.tabs.addTab(self.corrections, "Corrections")
+        self.sweeps = Sweeps(session, self.run_panel, self)
+        self.detectability, self.readers = DetectabilityTab(session, self.sweeps), ReadersTab(session, self.sweeps)
+        self.tabs.addTab(self.detectability, "Detectability")
+        self.tabs.addTab(self.readers, "Readers")
         for index in range(self.tabs.count()):
             if (tab := self.tabs.widget(index)) and (layout := tab.layout()):
                 layout.setContentsMargins(0, 6, 0, 0)
@@ -72,8 +79,11 @@ class MainWindow(QMainWindow):
         session.images_shown.connect(lambda: self.tabs.setCurrentWidget(self.images))
         session.tests_shown.connect(lambda: self.tabs.setCurrentWidget(self.tests))
         session.corrections_shown.connect(lambda: self.tabs.setCurrentWidget(self.corrections))
+        self.sweeps.wanted.connect(lambda: self.tabs.setCurrentWidget(self.detectability))
+        self.readers.wanted.connect(lambda: self.tabs.setCurrentWidget(self.readers))
+        self.tabs.currentChanged.connect(self._follow_tab)
         session.run_shown.connect(self._leave_raw_data)
-        for canvas in (self.images.canvas, self.tests.canvas):
+        for canvas in (self.images.canvas, self.tests.canvas, self.detectability.editor.canvas):
             canvas.pointed.connect(self.job_bar.reading.setText)
         self._follow_study()
         if not self.restoreGeometry(QByteArray.fromHex(local.recall("window", "").encode())):
@@ -99,6 +109,8 @@ class MainWindow(QMainWindow):
         add(file, "Import &replicate images…", do.opening.ask_for_replicates)
         add(file, "Run the &example", do.open_example)
         add(file, "Reproduce the bootstrap &paper", lambda: do.comparing.open_paper(quick=False))
+        add(file, "Reproduce the &detectability paper", lambda: self.sweeps.open_paper(quick=False))
+        add(file, "&Analyse readers' ratings…", self.readers.ask_for_ratings)
         add(file, "S&imulate scans…", do.simulate)
         file.addSeparator()
         add(file, "&Save the study as…", do.move_study, keys.Save, needs_study=True)
@@ -127,6 +139,9 @@ class MainWindow(QMainWindow):
             menu.popup(
                 self._more_button.mapToGlobal(self._more_button.rect().topLeft()) - QPoint(0, menu.sizeHint().height())
             )
+
+    def _follow_tab(self) -> None:
+        self.run_panel.setVisible(self.tabs.currentWidget() in (self.images, self.tests, self.raw, self.corrections))
 
     def _leave_raw_data(self) -> None:
         if self.tabs.currentWidget() in (self.raw, self.corrections):

@@ -22,7 +22,8 @@ class AnalysisSettings(Settings):
     method: str = Field(
         default="jackknife",
         title="Method",
-        description="How the cases' part of the error is found. Only U-statistics take a design that is not fully crossed.",
+        description="How the cases' part of the error is found. Only U-statistics take a design that is not "
+        "fully crossed.",
         json_schema_extra=choices(
             {
                 "jackknife": "ORH, jackknife",

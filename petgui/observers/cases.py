@@ -41,7 +41,9 @@ class Cases:
 
 def check_inside(lesions: Sequence[Lesion], grid: Grid) -> None:
     if outside := [lesion for lesion in lesions if not grid.contains(lesion.centre_mm)]:
-        low, high = np.sort([grid.position_mm(np.multiply(grid.shape_zyx, end) - 0.5) for end in (0, 1)], axis=0)
+        low, high = np.sort(
+            [grid.position_mm((np.multiply(grid.shape_zyx, end) - 0.5).tolist()) for end in (0, 1)], axis=0
+        )
         limits = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("xyz", low, high, strict=True))
         raise InputError(
             f"Of the lesions, {outside[0].describe()} lies outside the image, which covers {limits} mm (LPS)"
@@ -63,7 +65,7 @@ def build_cases(
     absent = {member.level: number for number, member in enumerate(members) if member.group is None}
     if len(absent) < 2:
         raise InputError("At least two lesion-free scans are needed, since each one's background comes from the others")
-    rows: list[tuple[int, int, int, int, int, float, float]] = []
+    rows: list[tuple[float, ...]] = []  # site, both members, both planes, y and x
     taken, is_searched, left_out = set[int](), np.asarray(mask.any(axis=(1, 2))), dict[str, list[Lesion]]()
     for site, lesion in enumerate(lesions):
         index = grid.nearest_index(lesion.centre_mm)

@@ -34,7 +34,7 @@ class Readings:
         false, found = (
             len(each) - np.sort(each).searchsorted(thresholds) for each in (self.absent, self.present[self.is_found])
         )
-        return false / len(self.absent), found / len(self.present)
+        return np.asarray(false / len(self.absent)), np.asarray(found / len(self.present))
 
     def up_to(self, false_fraction: float) -> tuple[float, float]:
         """The curve's height there (its lowest, where it is vertical), and the area under it so far."""

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from petgui.model.volume import Grid, Volume
 
-_BODY_SHARE = 0.1  # of the usual level
-_SMOOTHING_PIXELS, _MARGIN_PIXELS = 1.5, 2
-_STEEPEST = 0.1  # change of the smoothed image per pixel, over its own value or the usual level
+_BODY_SHARE = 0.2  # of the usual level
+_SMOOTHING_PIXELS, _MARGIN_PIXELS, _SHORTEST_EDGE_PIXELS = 1.5, 2, 40
+_STEEPEST = 0.1  # change of the smoothed image per pixel, over its own value or half the usual level
 _HOTTEST = 3.0  # times the usual level: brain, bladder and kidneys
 
 
@@ -27,7 +27,7 @@ def usual_level(smooth: NDArray[np.float32]) -> float:
 
 def body_of(image: Volume) -> NDArray[np.bool_]:
     smooth = smoothed(image, 2 * _SMOOTHING_PIXELS)
-    return smooth > 2.5 * _BODY_SHARE * usual_level(smooth)
+    return smooth > _BODY_SHARE * usual_level(smooth)
 
 
 def automatic_mask(lesion_free: Volume) -> NDArray[np.bool_]:
@@ -35,15 +35,13 @@ def automatic_mask(lesion_free: Volume) -> NDArray[np.bool_]:
     from scipy import ndimage
 
     smooth = smoothed(lesion_free, _SMOOTHING_PIXELS)
-    level, flat = usual_level(smooth), np.ones((1, 3, 3), bool)
-    slope = np.hypot(*np.gradient(smooth, axis=(1, 2)))
-    is_edge = ndimage.binary_opening(slope > _STEEPEST * np.maximum(smooth, level), np.ones((1, 2, 2), bool))
-    labels, _ = ndimage.label(
-        is_edge, ndimage.generate_binary_structure(3, 3) & flat.repeat(3, 0) & (np.arange(3) == 1)[:, None, None]
-    )
-    is_edge &= np.bincount(labels.ravel())[labels] > 30
+    level, in_slice = usual_level(smooth), np.pad(np.ones((1, 3, 3), bool), [(1, 1), (0, 0), (0, 0)])
+    is_edge = np.hypot(*np.gradient(smooth, axis=(1, 2))) > _STEEPEST * np.maximum(smooth, level / 2)
+    labels, _ = ndimage.label(is_edge, in_slice)
+    is_edge &= np.bincount(labels.ravel())[labels] > _SHORTEST_EDGE_PIXELS
     is_tissue = (smooth > _BODY_SHARE * level) & (smooth < _HOTTEST * level)
-    return np.asarray(ndimage.binary_erosion(is_tissue, flat, _MARGIN_PIXELS) & ~is_edge)
+    inner = ndimage.binary_erosion(is_tissue, in_slice, _MARGIN_PIXELS) & ~is_edge
+    return np.asarray(ndimage.binary_opening(inner, in_slice))
 
 
 def mask_on(grid: Grid, mask: Volume) -> NDArray[np.bool_]:

@@ -113,5 +113,5 @@ def observe(
     profiles[trains] = responses(differences[trains], centres[trains], settings.channels)
     apart = (cases.site if shares_noise else np.arange(len(cases))) if settings.training == "ii" else None
     scores = cnpw.score_maps(differences, cnpw.template_weights(profiles, trains, apart), settings.channels)
-    rating, mark_yx = cnpw.search(scores, masks)
-    return Scores(rating, mark_yx.astype("f4"), scores[np.arange(len(cases)), *centres.T])
+    highest, mark_yx = cnpw.search(scores, masks)
+    return Scores(highest, mark_yx.astype("f4"), scores[np.arange(len(cases)), *centres.T])

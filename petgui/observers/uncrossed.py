@@ -64,7 +64,7 @@ def u_statistics(ratings: Ratings) -> tuple[list[Estimate], dict[tuple[int, int]
         variance, freedom = contrast @ covariance @ contrast, sizes[contrast != 0].min(axis=0) - 1
         parts = np.einsum("a,abk,b->k", contrast, shares, contrast)
         df = variance**2 / max((parts**2 / freedom**3).sum(), 1e-300)
-        return Estimate.of(contrast @ areas, variance, max(df, freedom.min()))
+        return Estimate.of(float(contrast @ areas), float(variance), float(max(df, freedom.min())))
 
     units = np.eye(count)
     return list(map(estimate, units)), {(a, b): estimate(units[a] - units[b]) for a, b in combinations(range(count), 2)}

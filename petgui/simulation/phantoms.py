@@ -43,7 +43,7 @@ def cylinders_phantom(name: str) -> Phantom:
     voxel_mm, cylinders = description["voxel_mm"], description["cylinders"]
     halves = [np.array([each["diameter_mm"], each["diameter_mm"], each["length_mm"]]) / 2 for each in cylinders]
     reach_mm = np.max([np.abs(each["centre_mm"]) + half for each, half in zip(cylinders, halves, strict=True)], axis=0)
-    grid, exam = centred_grid(reach_mm, voxel_mm), Exam(patient_position="HFS")
+    grid, exam = centred_grid(reach_mm.tolist(), voxel_mm), Exam(patient_position="HFS")
     (x, y, z), (activity, mu) = axes_mm(grid), np.zeros((2, *grid.shape_zyx), np.float32)
     for cylinder, (radius_mm, _, half_length_mm) in zip(cylinders, halves, strict=True):
         centre_x, centre_y, centre_z = cylinder["centre_mm"]

@@ -122,7 +122,8 @@ def start_s(level: int) -> float:
 
 def filled(day: int) -> Day:
     """The lungs' beads stay as they are. The air in the foam lies anew each day."""
-    (grid, numbers), tissues = _tissues(description()["voxel_mm"]), [{}, *description()["tissues"].values()]
+    grid, numbers = _tissues(description()["voxel_mm"])
+    tissues: list[dict[str, Any]] = [{}, *description()["tissues"].values()]
     activity, density = (
         np.array([each.get(key, 0) for each in tissues], "f4")[numbers] for key in ("activity", "density")
     )

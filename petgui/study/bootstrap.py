@@ -112,7 +112,7 @@ def bootstrap(
         else:
             estimate = stitched(estimates, preparation.plan, workers)[..., 0]
             estimates.clear()
-            with study.adding("runs", existing and existing.folder) as folder:
+            with study.adding("runs", existing.folder if existing else None) as folder:
                 colour = existing.record.colour if existing else study.unused_colour(role.group)
                 found = {"colour": colour, "notes": progress.notes[earlier_notes:], "counts": sum(totals)}
                 found |= {"corrections": list(preparation.applied)}

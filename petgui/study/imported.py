@@ -84,7 +84,7 @@ def import_run(
             raise InputError(
                 f"The run '{label}' exists already. Choose another name, or ask to overwrite it (--overwrite)"
             )
-        with study.adding("runs", existing and existing.folder) as folder:
+        with study.adding("runs", existing.folder if existing else None) as folder:
             Run.create(folder, record, np.nan_to_num((estimate or first).values, posinf=0, neginf=0))
             run = Run(folder)
             summary = run.read_summary()

@@ -72,6 +72,6 @@ class Item[Record: BaseModel]:
         with study.writing():
             cls.check_free(study, label, overwrite)
             old = cls.find(study, label)
-            with study.adding(cls.SECTION, old and old.folder) as folder:
+            with study.adding(cls.SECTION, old.folder if old else None) as folder:
                 write_text(folder / "item.json", record.model_dump_json(indent=1))
                 yield cls(folder)

@@ -6,12 +6,15 @@ from pathlib import Path
 from petgui.compute.workers import Workers
 from petgui.formats.interfile import normalisation
 from petgui.formats.saving import save, writer_for
-from petgui.formats.writing import check_outputs
+from petgui.formats.table import as_csv
+from petgui.formats.truth import truth_rows
+from petgui.formats.writing import check_outputs, write_text
 from petgui.model.errors import InputError
 from petgui.simulation.acquisition import Simulator
 from petgui.study.conversion import numbered_paths, write_each
 
 MU_NAME, NORM_NAME, TRUTH_NAME = "mu.nii.gz", f"norm{normalisation.ENDING}", "activity.nii.gz"
+LESIONS_NAME = "lesions.csv"
 
 
 @dataclass(frozen=True)
@@ -45,9 +48,12 @@ def write_simulated(simulator: Simulator, scans: int, folder: Path, overwrite: b
     for path in images:
         writer_for(path, False, sources, overwrite)
     check_outputs(normalisation.output_files(paths.norm), sources, overwrite)
+    check_outputs([folder / LESIONS_NAME] * bool(simulator.lesions), sources, overwrite)
     by_bed = zip(*(zip(simulator.beds_of(number), own, strict=True) for number, own in enumerate(files)), strict=True)
     write_each([list(pairs) for pairs in by_bed], overwrite, workers)
     normalisation.write(simulator.normalisation(workers.progress), paths.norm)
     for path, image in images.items():
         save(replace(image, subject=None), path, overwrite, workers.progress.quiet())
+    if simulator.lesions:
+        write_text(folder / LESIONS_NAME, as_csv(truth_rows(simulator.lesions)))
     return paths

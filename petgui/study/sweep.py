@@ -29,6 +29,7 @@ class SweepRecord(BaseModel):
     # in images that were reconstructed elsewhere.
     origin: Literal["paper", "inserted", "physical", "imported"]
     settings: dict[str, Any] = {}  # `SweepSettings`, with nothing left open
+    asked: dict[str, Any] = {}  # by a command, so that repeating it resumes the sweep
     inputs: list[InputRecord] = []
     correction_inputs: dict[str, InputRecord] = {}
     grid: Grid  # upright, and cut to the body

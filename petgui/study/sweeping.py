@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,12 +57,10 @@ class _CopySettings(ReconSettings):
 def recon_settings(settings: SweepSettings) -> ReconSettings:
     """With which the counts and corrections that all schemes share are prepared."""
     shared = settings.model_dump(include=ReconSettings.model_fields.keys() - {"voxel_mm"})
-    has_psf = any(SCHEMES[name][2] for name in settings.schemes)
-    return _CopySettings(
-        **shared | {"psf": has_psf, "frame": None if settings.ensemble == "splits" else settings.frame},
-        method="lor-osem3d",
-        pieces=settings.copies if settings.ensemble == "splits" else None,
-    )
+    shared |= {"method": "lor-osem3d", "psf": any(SCHEMES[name][2] for name in settings.schemes)}
+    if settings.ensemble == "splits":  # they have had the time frame cut from them
+        shared |= {"frame": None, "pieces": settings.copies}
+    return _CopySettings(**shared)
 
 
 def reconstruct_member(
@@ -113,7 +112,8 @@ def check_room(folder: Path, record: SweepRecord, scans: int) -> None:
     scan_bytes = 4 * record.grid.size * len(record.schemes) * len(record.iterations)
     if scan_bytes > MOST_SCAN_BYTES:
         raise InputError(
-            f"Each scan's images would take {scan_bytes / 1e9:.0f} GB, and the limit is {MOST_SCAN_BYTES / 1e9:.0f} GB. "
+            f"Each scan's images would take {scan_bytes / 1e9:.0f} GB, and the limit is "
+            f"{MOST_SCAN_BYTES / 1e9:.0f} GB. "
             "Choose larger voxels, or fewer schemes or iterations"
         )
     check_free_space(folder, scans * scan_bytes, "this sweep")
@@ -159,6 +159,7 @@ def start_sweep(
     given: CorrectionInputs | None,
     overwrite: bool,
     workers: Workers,
+    asked: dict[str, Any] | None = None,
 ) -> Sweep:
     """Without `members` the scans are free of lesions, which are to be inserted. A first image finds the body."""
     Sweep.check_free(study, label, overwrite)
@@ -180,6 +181,7 @@ def start_sweep(
         label=label.strip(),
         origin="physical" if members else "inserted",
         settings=settings.model_copy(update=settled | {"subsets": subsets}).model_dump(mode="json"),
+        asked=asked or {},
         inputs=record_inputs(scans, workers),
         correction_inputs=record_corrections(preparation.inputs, workers.progress),
         grid=cut_to(turn.grid, turn.apply(body_of(image).astype(np.float32)) > 0, lesions)[0],

@@ -6,7 +6,7 @@ from pydicom import uid
 from PySide6.QtWidgets import QDialog, QLineEdit, QPushButton
 
 from petgui import api
-from petgui.figures.table_text import as_csv
+from petgui.formats.table import as_csv
 from petgui.gui.scanner_dialog import ScannerDialog
 from petgui.gui.series_dialog import SeriesDialog
 from petgui.gui.suv_dialog import SuvDialog

@@ -75,7 +75,9 @@ def test_round_regions_by_keyboard_and_their_figures(shape, qtbot, open_window, 
     window = open_window(study)
     window.images.canvas.choose_tool(shape)
     qtbot.keyClick(window.images.canvas, Qt.Key.Key_Return)
-    assert len(window.images.maps.panel.content.outlines_mm["transaxial"]) > 20
+    assert (
+        len((content := window.images.maps.panel.content).outlined[0].outline_mm("transaxial", content.cursor_mm)) > 20
+    )
     window.tabs.setCurrentWidget(window.tests)
     for page, card in window.tests.figures.items():
         qtbot.mouseClick(window.tests.page_chips.buttons[page], LEFT)
