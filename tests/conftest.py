@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from petgui.cli.main import main
 from petgui.compute.workers import Workers
 from petgui.model.progress import Progress
 
@@ -36,3 +37,28 @@ def expected(samples):
 def workers():
     with Workers(Progress(), 2) as pool:
         yield pool
+
+
+@pytest.fixture
+def petgui(capsys, tmp_path, monkeypatch):
+    """Runs a command with --json, and returns its result."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *paths):
+        name, *options = command.split()
+        assert main([name, *map(str, paths), *options, "--json"]) == 0
+        return json.loads(capsys.readouterr().out)
+
+    return run
+
+
+@pytest.fixture
+def refusal(capsys, tmp_path, monkeypatch):
+    """Runs a command that must end with status 2, and returns its message."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, *paths):
+        assert main([*command.split(), *map(str, paths)]) == 2
+        return capsys.readouterr().err
+
+    return run

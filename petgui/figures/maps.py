@@ -80,7 +80,7 @@ class MapsContent:
     underlay: Layer | None = None  # a CT
     shapes: tuple[Shape, ...] = ()
     rings: tuple[Ring, ...] = ()
-    planes: tuple[str, ...] = tuple(PLANES)  # of a lone layer
+    shown_planes: tuple[str, ...] = tuple(PLANES)  # of a lone layer
 
     @cached_property
     def cursor_mm(self) -> Position:
@@ -97,7 +97,7 @@ class MapsContent:
     @property
     def columns(self) -> list[tuple[Layer, str]]:
         if len(self.layers) == 1:
-            return [(self.layers[0], plane) for plane in self.planes]
+            return [(self.layers[0], plane) for plane in self.shown_planes]
         return [(layer, self.view.plane) for layer in self.layers]
 
     def row_title(self, name: str) -> str:

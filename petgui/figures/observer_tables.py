@@ -68,7 +68,7 @@ def best_table(result: SweepResult) -> ResultTable:
             second = number_cell(found["d_prime"], 2) if is_known else _spread(found["p_loc"], found["p_loc_sd"])
             settings = number_cell(found["iterations"], 0), number_cell(found["filter_sd_voxels"], 1)
             rows.append([Cell("" if number else title), *settings, second, _spread(found["a_lroc"], found["sd"])])
-    leader = max(result.best_points(), key=lambda point: float(result.areas[point]))
+    leader = max(result.best_points(), key=result.area)
     return ResultTable(
         "table-3",
         "Table III. Each scheme at its best",

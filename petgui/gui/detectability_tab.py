@@ -12,7 +12,7 @@ from petgui.figures.panel import Canvas
 from petgui.gui.card import Card
 from petgui.gui.form import choice_box, show_choices
 from petgui.gui.lesion_editor import LesionEditor
-from petgui.gui.pages import Pages, TableList, card_of, menu_button, scrolling, welcome
+from petgui.gui.pages import Choice, Pages, TableList, card_of, menu_button, scrolling, welcome
 from petgui.gui.session import Session
 from petgui.gui.sweeps import Sweeps
 from petgui.gui.theme import Banner, Box, Chips, button, column, label, row
@@ -39,10 +39,10 @@ class CasesPage(QWidget):
         for box in self.boxes:
             box.activated.connect(self._take_boxes)
         self.boxes[0].setMinimumContentsLength(16)
-        steps = [
-            button(text, lambda step=step: self._turn_to(self._page + step), "link")
-            for text, step in [("Previous", -1), ("Next", 1)]
-        ]  # type: ignore[misc]
+        steps = (
+            button("Previous", lambda: self._turn_to(self._page - 1), "link"),
+            button("Next", lambda: self._turn_to(self._page + 1), "link"),
+        )
         self.card = Card(
             session, "Cases", Canvas(GalleryPanel()), *self.boxes, self.kinds, *steps, self.place, shows_title=False
         )
@@ -114,7 +114,7 @@ class DetectabilityTab(QWidget):
         self.names = choice_box({}, "The sweep that is shown")
         self.names.setMinimumContentsLength(16)
         self.names.activated.connect(lambda: sweeps.choose(self.names.currentData()))
-        starts = [
+        starts: list[Choice] = [
             (
                 "Insert lesions into my scans…",
                 "Click or scatter lesions into the ticked, lesion-free raw data.",
@@ -174,9 +174,7 @@ class DetectabilityTab(QWidget):
         if bool(result) != was_read:
             self.pages.show_page("Results" if result else "Lesions")
         self._result = result
-        self.cases.show_point(
-            result, result and max(result.best_points(), key=lambda point: float(result.areas[point]))
-        )
+        self.cases.show_point(result, max(result.best_points(), key=result.area) if result else None)
         self._draw()
         if result:
             self._drawing.request(lambda: (result, drawn.examples(result), drawn.projections(result.sweep)))

@@ -129,7 +129,7 @@ class LesionEditor(QWidget):
                 underlay=ct.layer if ct and shows_ct else None,
                 shapes=() if mask is None else (Shape(grid, mask, run_colour(0)),),
                 rings=tuple(rings),
-                planes=("transaxial", "coronal", "mip"),
+                shown_planes=("transaxial", "coronal", "mip"),
             )
         )
         outside = sum(is_out.values())
@@ -158,7 +158,8 @@ class LesionEditor(QWidget):
         return lambda end_mm: None
 
     def _paint(self, position_mm: Position) -> None:
-        assert self._sweeps.shown and self._painted is not None
+        assert self._sweeps.shown
+        assert self._painted is not None
         grid = self._sweeps.shown.sweep.record.grid
         box, fractions = sphere_on(grid, position_mm, _BRUSH_VOXELS * grid.spacing_mm_zyx[2])
         self._painted[box][fractions > 0.5] = self._tool == "paint"
@@ -208,7 +209,8 @@ class LesionEditor(QWidget):
 
     def _export_mask(self) -> None:
         shown = self._sweeps.shown
-        assert shown and shown.mask is not None
+        assert shown
+        assert shown.mask is not None
         if output := file_dialogs.ask_output(self, "Save the mask", "mask", {".nii.gz": "NIfTI"}):
             api.save(Volume(shown.mask.astype(np.float32), shown.sweep.record.grid), *output)
 

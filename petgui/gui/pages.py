@@ -14,6 +14,8 @@ from petgui.gui.session import Session
 from petgui.gui.table_card import TableCard
 from petgui.gui.theme import Box, Chips, button, column, configured, label, row
 
+Choice = tuple[str, str, Callable[[], object]]  # a button, what it is for, and what it does
+
 
 class PickingCanvas[Content](Canvas[Content]):
     picked = Signal(object)
@@ -84,7 +86,7 @@ def menu_button(text: str, entries: Mapping[str, Callable[[], object]], role: st
     return made
 
 
-def welcome(title: str, text: str, choices: Sequence[tuple[str, str, Callable[[], object]]]) -> Box:
+def welcome(title: str, text: str, choices: Sequence[Choice]) -> Box:
     """What an empty tab offers: each choice is a button, and what it is for."""
     rows = [
         row(

@@ -54,7 +54,7 @@ def _load(study: Study, chosen: str | None, imported: Path | None, settings: api
             if readers
             else imported
         ):
-            found = api.analyze_readers(source, settings, readers and readers.label)
+            found = api.analyze_readers(source, settings, readers.label if readers else None)
             shown.tables, shown.notes = found.tables, found.analysis.notes
             shown.charts = {"curves": drawn.readers_curves(found.analysis)}
             if readers and not settings.ignore_location:
@@ -161,7 +161,7 @@ class ReadersTab(QWidget):
         self.read_buttons = []
         for line, (name, given, wanted) in enumerate(self.shown.done):
             read = button(
-                "Resume" if given else "Read",
+                "Read" if not given else "Resume" if given < wanted else "Finished",
                 partial(self.read, readers.booklet(line + 1).folder),
                 "link",
                 "On this screen",
@@ -217,12 +217,9 @@ class ReadersTab(QWidget):
 
     def merge(self) -> None:
         session = self._session
-        for folder in file_dialogs.ask_folder(self, "A reader's folder with answers"):
-            session.attempt(
-                lambda folder=folder: session.noted.emit(
-                    f"{api.merge_answers(session.ensure_study(), folder)} new answers were merged."
-                )
-            )  # type: ignore[misc]
+        if folders := file_dialogs.ask_folder(self, "A reader's folder with answers"):
+            merge = partial(api.merge_answers, session.ensure_study(), folders[0])
+            session.attempt(lambda: session.noted.emit(f"{merge()} new answers were merged."))
             self.reload()
 
     def delete(self) -> None:
@@ -253,5 +250,5 @@ class ReadersTab(QWidget):
         source = self._session.study if readers else self._imported
         if source and (output := file_dialogs.ask_output(self, "Export the ratings", "ratings", types)):
             self._session.attempt(
-                lambda: api.export_ratings(source, output[0], readers and readers.label, overwrite=output[1])
+                lambda: api.export_ratings(source, output[0], readers.label if readers else None, overwrite=output[1])
             )

@@ -138,19 +138,11 @@ class Sweeps(QObject):
             )
 
     def import_table(self) -> None:
-        for path in file_dialogs.ask_files(self._window, "A truth table that names scans or images")[:1]:
-            name, (settings, given) = unused_name("Imported", self.labels), self._corrections()
+        if paths := file_dialogs.ask_files(self._window, "A truth table that names scans or images"):
+            name, (shared, given) = unused_name("Imported", self.labels), self._corrections()
+            options: dict[str, Any] = {"settings": api.SweepSettings(**shared), "truth": paths[0], "inputs": given}
             self._compute(
-                name,
-                lambda study, workers, path=path: api.detect(  # type: ignore[misc]
-                    None,
-                    study,
-                    name,
-                    api.SweepSettings(**settings),
-                    truth=path,
-                    inputs=given,
-                    progress=workers.progress,
-                ),
+                name, lambda study, workers: api.detect(None, study, name, progress=workers.progress, **options)
             )
 
     def _corrections(self) -> tuple[dict[str, Any], api.CorrectionInputs]:

@@ -23,6 +23,9 @@ from petgui.gui.tests_tab import TestsTab
 from petgui.gui.theme import Banner, Box, button, column, label, row
 from petgui.gui.tree import StudyTree
 from petgui.study import local
+from petgui.study.sweep import Sweep
+
+_LEAST_TABS_PX = 780
 
 
 class MainWindow(QMainWindow):
@@ -49,6 +52,7 @@ class MainWindow(QMainWindow):
         for index in range(self.tabs.count()):
             if (tab := self.tabs.widget(index)) and (layout := tab.layout()):
                 layout.setContentsMargins(0, 6, 0, 0)
+        self.tabs.setMinimumWidth(_LEAST_TABS_PX)  # or else the widest tab would count beside the run's form
 
         self._study_name = label(role="heading")
         self._more_button = button(
@@ -159,7 +163,8 @@ class MainWindow(QMainWindow):
         )
         for action in self._study_actions:
             action.setEnabled(bool(study))
-        self.tabs.setCurrentWidget(self.images)
+        has_only_sweeps = study and study.item_folders(Sweep.SECTION) and not study.run_folders()
+        self.tabs.setCurrentWidget(self.detectability if has_only_sweeps else self.images)
 
     def reopen_last_study(self) -> None:
         if (folder := local.recall("open", None)) and Path(folder).is_dir():

@@ -75,6 +75,9 @@ class SweepResult:
         shape = self.scores.rating.shape[:3]
         return np.reshape([self.readings((s, i, f)).a_lroc for s, i, f in np.ndindex(shape)], shape)
 
+    def area(self, point: Point) -> float:
+        return float(self.areas[point])
+
     @cached_property
     def resampling(self) -> CaseResampling:
         return self.observer.resampling(self.cases, self.is_test)

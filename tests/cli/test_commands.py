@@ -1,5 +1,4 @@
 import csv
-import json
 import os
 import shutil
 import subprocess
@@ -14,19 +13,6 @@ from petgui.cli.main import main
 from tests.phantoms import noisy_scans
 
 PROJECT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def petgui(capsys, tmp_path, monkeypatch):
-    """Runs a command with --json, and returns its result."""
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, *paths):
-        name, *options = command.split()
-        assert main([name, *map(str, paths), *options, "--json"]) == 0
-        return json.loads(capsys.readouterr().out)
-
-    return run
 
 
 def test_from_simulation_to_figure(petgui):
