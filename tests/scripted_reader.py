@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QLabel
+from PySide6.QtWidgets import QApplication, QLabel
 from scipy.ndimage import gaussian_filter
 
 from petgui.figures.gallery import tile_point
@@ -17,7 +17,9 @@ from petgui.figures.gallery import tile_point
 def read(window, seed, on_next=lambda page: None):
     """Returns every text that was on the screen."""
     texts = set()
+    QApplication.processEvents()
     while window.stage != "end":
+        before = window.stage, window.page
         texts |= {window.windowTitle(), *(label.text() for label in window.findChildren(QLabel))}
         if window.stage == "image":
             on_next(window.page)
@@ -27,6 +29,7 @@ def read(window, seed, on_next=lambda page: None):
             QTest.mouseClick(picture, Qt.MouseButton.LeftButton, pos=place.toPoint())
             QTest.keyClick(window, str(int(np.clip(20 * (seen.max() - 1.1), 1, 6))))
         QTest.keyClick(window, Qt.Key.Key_Return)
+        assert (window.stage, window.page) != before, window.message.text()
     return texts
 
 

@@ -47,6 +47,7 @@ def u_statistics(ratings: Ratings) -> tuple[list[Estimate], dict[tuple[int, int]
     successes *= design
     signs = np.array([(-1) ** sum(shared) for shared in _SHARED])  # inclusion and exclusion
     covariance, shares = np.zeros((count, count)), np.zeros((count, count, 3))
+    sizes = np.zeros((count, 3))  # the numbers of readers and cases that a crossed design would need for as much
     for a, b in product(range(count), repeat=2):
         sums, pairs = _sums_of_products(successes[a], successes[b]), _sums_of_products(design[a], design[b])
         if not signs @ pairs > 0:
@@ -55,13 +56,14 @@ def u_statistics(ratings: Ratings) -> tuple[list[Estimate], dict[tuple[int, int]
             )
         covariance[a, b] = sums[0] / pairs[0] - signs @ sums / (signs @ pairs)
         alone = [4, 2, 1]  # the places in `_SHARED` where one index is shared
+        if a == b:
+            sizes[a] = np.rint(pairs[0] / pairs[alone])
         shares[a, b] = np.where(pairs[alone] > 0, sums[alone] / np.maximum(pairs[alone], 1) - sums[0] / pairs[0], 0)
     areas = successes.sum(axis=(1, 2, 3), dtype=np.float64) / design.sum(axis=(1, 2, 3), dtype=np.float64)
-    sizes = np.array([[np.count_nonzero(each.any(axis=axes)) for axes in [(1, 2), (0, 2), (0, 1)]] for each in design])
 
     def estimate(contrast: Numbers) -> Estimate:
         """Satterthwaite's degrees of freedom, from the parts of the readers and of the two kinds of case."""
-        variance, freedom = contrast @ covariance @ contrast, sizes[contrast != 0].min(axis=0) - 1
+        variance, freedom = contrast @ covariance @ contrast, (sizes[contrast != 0].min(axis=0) - 1).clip(1)
         parts = np.einsum("a,abk,b->k", contrast, shares, contrast)
         df = variance**2 / max((parts**2 / freedom**3).sum(), 1e-300)
         return Estimate.of(float(contrast @ areas), float(variance), float(max(df, freedom.min())))
