@@ -1,5 +1,6 @@
 """`petgui COMMAND ...` runs a command. `petgui [PATH...]` opens the window."""
 
+import io
 import json
 import os
 import sys
@@ -23,6 +24,8 @@ _FIRST_WORDS = dict.fromkeys(name.split()[0] for name in COMMANDS)
 def main(words: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if words is None else words)
     skip_extensions()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # tables have signs that not every console has
     try:
         return _run_command(*_named(words)) if words and words[0] in _FIRST_WORDS else _open_window(words)
     except SettingError as error:

@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -27,7 +28,7 @@ class Row:
     cells: Mapping[str, str]  # of the columns that the table has
 
     def text(self, name: str) -> str:
-        return self.cells.get(name, "")
+        return unicodedata.normalize("NFKC", self.cells.get(name, ""))
 
     def label(self, name: str) -> str:
         if not self.text(name):

@@ -62,7 +62,7 @@ def _truth(rows: list[Row], folder: Path) -> Truth:
 
     by_file: dict[str, list[Row]] = {}
     for row in rows:
-        by_file.setdefault(row.text("file"), []).append(row)
+        by_file.setdefault(row.cells.get("file", ""), []).append(row)
     sets: dict[str, dict[Lesion, None]] = {}
     for row in by_file.pop("", []):
         if not (lesion := _lesion(row)) or (by_file and not row.text("set")):

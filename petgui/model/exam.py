@@ -1,7 +1,7 @@
 """What is known of the subject and the tracer. It holds no name, ID or birth date."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 
 import numpy as np
@@ -44,6 +44,16 @@ class Exam:
     energy_resolution: float | None = None  # FWHM over 511 keV
     typed: frozenset[str] = frozenset()  # the fields that the user entered
     remarks: tuple[str, ...] = ()  # how stored values were interpreted
+
+    def undated(self) -> Exam:
+        """Its times keep their clocks and distances, but fall on no real day."""
+        anchor = self.scan_time or self.injection_time
+        shift = anchor.date() - UNKNOWN_DAY if anchor else timedelta()
+        return replace(
+            self,
+            injection_time=self.injection_time and self.injection_time - shift,
+            scan_time=self.scan_time and self.scan_time - shift,
+        )
 
 
 def known(value: float | None) -> float | None:

@@ -4,7 +4,7 @@ import numpy as np
 
 # Resampling methods have the purposes below these.
 SIMULATION, TWINS, SPLITTING, DELAYEDS, EVENT_TIMES, CRYSTALS, PHOTONS = range(100, 107)
-PHANTOM, LESIONS, LESION_COUNTS, ENSEMBLE, CASES, READING = range(107, 113)
+PHANTOM, LESIONS, LESION_COUNTS, ENSEMBLE, CASES, READING, THINNING = range(107, 114)
 
 
 def generator(seed: int, purpose: int, replicate: int, bed: int = 0) -> np.random.Generator:

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, time, timedelta
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from petgui.model.errors import InputError
-from petgui.model.exam import Exam, scanner_to_patient
+from petgui.model.exam import UNKNOWN_DAY, Exam, scanner_to_patient
 
 MAX_VOXELS = 2**30
 UNORIENTED = "orientation unknown"  # marks our files whose axes say nothing about the patient's sides
@@ -22,6 +22,7 @@ UNORIENTED = "orientation unknown"  # marks our files whose axes say nothing abo
 Units = Literal["Bq/ml", "SUV", "HU", "1/cm", "arbitrary"]
 Index = tuple[int, int, int]
 Position = tuple[float, float, float]
+Box = tuple[slice, ...]  # of indices (z, y, x)
 
 
 _BQ_PER_ML = {"bq/ml": 1.0, "kbq/ml": 1e3, "nci/ml": 37.0, "uci/ml": 37e3}
@@ -104,6 +105,18 @@ class Grid:
 
     def _index(self, position_mm: Sequence[float]) -> list[int]:
         return [round(at) for at in _transformed(self._inverse_rows, position_mm)[::-1]]
+
+    def cut(self, box: Box) -> Grid:
+        affine = self.affine
+        affine[:3, 3] = self.position_mm([part.start for part in box])
+        return Grid.of([part.stop - part.start for part in box], affine, self.oriented)
+
+    def describe_extent(self) -> str:
+        corners_mm = [self.position_mm([count * end - 0.5 for count in self.shape_zyx]) for end in (0, 1)]
+        return (
+            ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("xyz", *np.sort(corners_mm, 0), strict=True))
+            + " mm (LPS)"
+        )
 
     def matches(self, other: Grid) -> bool:
         return self.shape_zyx == other.shape_zyx and np.allclose(self.affine, other.affine, atol=1e-3)
@@ -191,6 +204,8 @@ class Volume:
     sources: tuple[Path, ...] = ()  # files that it came from, which must never be written to
     calibration: Calibration | None = None  # None if the units say it all
     duration_s: float | None = None
+    slice_times: tuple[tuple[datetime, float], ...] = ()  # the start and seconds of each slice's bed, if known
+    protocol: Mapping[str, str] = field(default_factory=dict)  # scanner and reconstruction, in words
     kvp: float | None = None  # of a CT
     corrections: tuple[str, ...] = ()  # in words, those that we applied
     frame_of_reference: str | None = None  # DICOM's UID: images that share it share their coordinates
@@ -227,11 +242,17 @@ class Series:
         return replace(self, volumes=tuple(map(change, self.volumes)))
 
 
+def _timed(volume: Volume, start_s: float, end_s: float) -> Volume:
+    start = (volume.exam.scan_time or datetime.combine(UNKNOWN_DAY, time())) + timedelta(
+        seconds=np.clip(start_s, -1e8, 1e8)
+    )
+    own = ((start, end_s - start_s),) * volume.grid.shape_zyx[0] if end_s > start_s else ()
+    return replace(volume, duration_s=end_s - start_s or None, slice_times=volume.slice_times or own)
+
+
 def image_of_frames(volumes: Sequence[Volume], frames_s: Sequence[tuple[float, float] | None] = ()) -> Volume | Series:
     """Times count only if every frame has them."""
-    times = tuple(filter(None, frames_s))
+    times = tuple(each for each in frames_s if each and all(map(math.isfinite, each)))
     if len(times) == len(volumes):
-        volumes = [
-            replace(each, duration_s=end - start or None) for each, (start, end) in zip(volumes, times, strict=True)
-        ]
+        volumes = [_timed(each, *frame_s) for each, frame_s in zip(volumes, times, strict=True)]
     return volumes[0] if len(volumes) == 1 else Series(tuple(volumes), times if len(times) == len(volumes) else None)

@@ -41,12 +41,8 @@ class Cases:
 
 def check_inside(lesions: Sequence[Lesion], grid: Grid) -> None:
     if outside := [lesion for lesion in lesions if not grid.contains(lesion.centre_mm)]:
-        low, high = np.sort(
-            [grid.position_mm((np.multiply(grid.shape_zyx, end) - 0.5).tolist()) for end in (0, 1)], axis=0
-        )
-        limits = ", ".join(f"{axis} {a:.0f} to {b:.0f}" for axis, a, b in zip("xyz", low, high, strict=True))
         raise InputError(
-            f"Of the lesions, {outside[0].describe()} lies outside the image, which covers {limits} mm (LPS)"
+            f"Of the lesions, {outside[0].describe()} lies outside the image, which covers {grid.describe_extent()}"
         )
 
 

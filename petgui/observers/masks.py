@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from petgui.model.target import Mask
 from petgui.model.volume import Grid, Volume
 
 _BODY_SHARE = 0.2  # of the usual level
@@ -44,12 +45,13 @@ def automatic_mask(lesion_free: Volume) -> NDArray[np.bool_]:
     return np.asarray(ndimage.binary_opening(inner, in_slice))
 
 
-def mask_on(grid: Grid, mask: Volume) -> NDArray[np.bool_]:
-    """By the nearest voxel. Any value above zero counts."""
-    from scipy.ndimage import affine_transform
+def lesion_room(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Well inside it, and away from the ends of the scan."""
+    from scipy.ndimage import minimum_filter
 
-    to_index = np.linalg.inv(mask.grid.affine) @ grid.affine
-    values = (mask.values > 0).T.astype(np.uint8)
-    return np.asarray(
-        affine_transform(values, to_index, output_shape=grid.shape_zyx[::-1], order=0, mode="grid-constant").T > 0
-    )
+    return np.asarray(minimum_filter(mask, (2 * min(len(mask) // 8, 5) + 1, 3, 3), mode="constant"))
+
+
+def mask_on(grid: Grid, mask: Volume) -> NDArray[np.bool_]:
+    """Any value above zero counts."""
+    return Mask(grid=mask.grid, voxels=mask.values > 0).on(grid)

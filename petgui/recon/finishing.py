@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from petgui.compute.jit import kernel
 from petgui.compute.workers import Workers, even_parts
-from petgui.model.volume import Volume
+from petgui.model.volume import Grid, Volume
 from petgui.recon.field import Axis, Field
 
 SD_PER_FWHM = 1 / math.sqrt(8 * math.log(2))
@@ -78,13 +78,16 @@ class Finisher:
         return self.along_z(np.ascontiguousarray(self.planes(columns).transpose(2, 0, 1)), 0)
 
 
-def smooth(volume: Volume, filter_mm: tuple[float, ...]) -> Volume:
-    """`filter_mm` is the FWHM in the image's planes and, if it differs, across them."""
-    values = volume.values
+def smooth_stack(values: NDArray[np.float32], grid: Grid, filter_mm: tuple[float, ...]) -> NDArray[np.float32]:
+    """Of (z, y, x, ...) with the grid's voxel sizes. `filter_mm` is the FWHM in the planes and, if it differs, across."""
     for axis, fwhm_mm in enumerate(fwhm_xyz_mm(filter_mm)[::-1]):
-        voxels = Axis(0, volume.grid.spacing_mm_zyx[axis], values.shape[axis])
-        values = AxisFilter(voxels, voxels, fwhm_mm)(values, axis)
-    return replace(volume, values=values)
+        voxels = Axis(0, grid.spacing_mm_zyx[axis], values.shape[axis])
+        values = AxisFilter(voxels, voxels, fwhm_mm)(values, axis) if fwhm_mm else values
+    return values
+
+
+def smooth(volume: Volume, filter_mm: tuple[float, ...]) -> Volume:
+    return replace(volume, values=smooth_stack(volume.values, volume.grid, filter_mm))
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The built-in phantoms by name."""
 
 from petgui.model.errors import SettingError
-from petgui.simulation import whole_body
+from petgui.simulation import nema, whole_body
 from petgui.simulation.phantoms import Phantom, cylinders_phantom
 
 
@@ -10,4 +10,4 @@ def built_in_phantom(name: str, day: int | None = None, level: int | None = None
         return whole_body.filled(day or 1).phantom(level or 1)
     if day or level:
         raise SettingError("day" if day else "level", f"only the phantom {whole_body.NAME} has it")
-    return cylinders_phantom(name)
+    return nema.nema_phantom() if name == nema.NAME else cylinders_phantom(name)

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 from petgui.compute.workers import Workers
 from petgui.model.counts import Counts
 from petgui.model.errors import InputError
+from petgui.model.layout import SinogramLayout
 from petgui.model.lesion import Lesion, sphere_on
 from petgui.model.volume import Grid, Volume
 from petgui.recon.binning import as_term, compress
-from petgui.recon.corrections.terms import Corrections, added, evaluated, multiplied
+from petgui.recon.corrections.terms import Corrections, evaluated, multiplied
 from petgui.recon.placement import ScannerImage
 from petgui.resampling.poisson import ExpectedCounts
 from petgui.simulation.expectation import seen_lines
 
-_CANDIDATES = 30
+_CANDIDATES, _SURROUNDINGS_VOXELS = 30, 5
 
 
 def scattered(
@@ -45,21 +46,38 @@ def lesion_image(lesions: Sequence[Lesion], heights: Sequence[float], grid: Grid
     return values
 
 
-def excess_image(lesions: Sequence[Lesion], surroundings: Sequence[float], grid: Grid) -> Volume:
-    """What the lesions add to their surroundings, on pixels half as wide as the grid's."""
+def excess_image(lesions: Sequence[Lesion], lesion_free: Volume) -> Volume:
+    """What the lesions add to their surroundings there, on pixels half as wide."""
+    grid, heights = lesion_free.grid, []
+    for lesion in lesions:
+        across_mm = max(lesion.diameter_mm, _SURROUNDINGS_VOXELS * grid.spacing_mm_zyx[2])
+        box, weights = sphere_on(grid, lesion.centre_mm, across_mm)
+        heights.append(
+            ((lesion.contrast or 1) - 1) * max(float(np.average(lesion_free.values[box], weights=weights)), 0)
+        )
     affine = grid.affine @ np.array([[0.5, 0, 0, -0.25], [0, 0.5, 0, -0.25], [0, 0, 1, 0], [0, 0, 0, 1]])
     fine = Grid.of(np.multiply(grid.shape_zyx, (1, 2, 2)).tolist(), affine, grid.oriented)
-    heights = [((each.contrast or 1) - 1) * level for each, level in zip(lesions, surroundings, strict=True)]
     return Volume(lesion_image(lesions, heights, fine), fine)
 
 
-def with_lesions(
-    counts: Counts, excess: ScannerImage, corrections: Corrections, rng: np.random.Generator, workers: Workers
-) -> Counts:
-    """`excess` is in counts per crystal pair and mm. The lesions' own scatter and randoms are left out."""
-    layout = counts.layout
-    lines = seen_lines(excess, corrections.mu_per_mm, None, layout, workers)
-    drawn = ExpectedCounts(layout, evaluated(multiplied(lines, corrections.efficiency), layout, workers)).draw(rng)
-    both = added(as_term(counts), as_term(drawn))
-    assert both
-    return replace(compress(layout, evaluated(both, layout, workers)), background=counts.background)
+def lesion_counts(
+    excess: Volume,
+    scale: float,
+    layout: SinogramLayout,
+    corrections: Corrections,
+    patient_position: str | None,
+    workers: Workers,
+) -> NDArray[np.float32]:
+    """Those expected in a bed whose reconstruction times `scale` is the image. Their scatter and randoms are left out."""
+    image = ScannerImage.of(excess, layout.geometry, patient_position)
+    lines = seen_lines(
+        replace(image, values=image.values / np.float32(scale)), corrections.mu_per_mm, None, layout, workers
+    )
+    return evaluated(multiplied(lines, corrections.efficiency), layout, workers)
+
+
+def with_lesions(counts: Counts, means: NDArray[np.float32], rng: np.random.Generator, workers: Workers) -> Counts:
+    """`means` are overwritten."""
+    own, drawn = as_term(counts), as_term(ExpectedCounts(counts.layout, means).draw(rng))
+    both = evaluated(lambda views: own(views) + drawn(views), counts.layout, workers)
+    return replace(compress(counts.layout, both), background=counts.background)

@@ -3,14 +3,12 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui import __version__
 from petgui.compute.workers import Workers
 from petgui.formats.writing import check_free_space
 from petgui.model.errors import InputError, SettingError
@@ -25,6 +23,7 @@ from petgui.study.bootstrap_settings import BootstrapSettings, block_size, disk_
 from petgui.study.correction_inputs import CorrectionInputs, record_corrections, reopen_corrections
 from petgui.study.folder import Study, check_free_for_study, checked_label, is_study
 from petgui.study.inputs import record_inputs, reopen
+from petgui.study.item import versions
 from petgui.study.originals import Kept, cut_if_asked
 from petgui.study.reconstruction import Preparation, PreparedBed
 from petgui.study.resampling_settings import geometry_of, usual_label, with_method
@@ -165,11 +164,13 @@ def _record(
         layout=first.layout,
         grid=preparation.plan.grid,
         patient_position=first.exam.patient_position,
+        exam=first.exam.undated(),
+        protocol=preparation.protocol(),
         duration_s=frame_s and round(frame_s[1] - frame_s[0], 6),
         variance_scale=RESAMPLINGS[settings.resample or ""].variance_scale(scans),
         block_size=block_size(settings, preparation.plan),
         notes=[],
-        versions={"petgui": __version__, "numpy": np.__version__, "numba": version("numba")},
+        versions=versions(),
     )
 
 

@@ -12,6 +12,7 @@ from petgui import __version__
 from petgui.compute.workers import Workers
 from petgui.formats.writing import check_free_space
 from petgui.model.errors import InputError
+from petgui.model.exam import Exam
 from petgui.model.progress import Progress
 from petgui.model.settings import Settings
 from petgui.model.volume import Volume
@@ -47,6 +48,19 @@ def _checked(volumes: Iterable[Volume], first: Volume, progress: Progress) -> It
         yield volume
 
 
+def _exam(image: Volume) -> Exam:
+    """A run's values hold at one time, which is kept as its scan time."""
+    calibration = image.calibration
+    times = set(
+        calibration.references
+        if calibration and calibration.factor == 1 and calibration.is_attenuation_corrected
+        else ()
+    )
+    if calibration and calibration.decay == "ADMIN" and image.exam.injection_time:
+        times = {image.exam.injection_time}
+    return replace(image.exam, scan_time=times.pop() if len(times) == 1 else None).undated()
+
+
 def import_run(
     volumes: Iterable[Volume],
     estimate: Volume | None,
@@ -72,6 +86,8 @@ def import_run(
         grid=first.grid,
         patient_position=first.exam.patient_position,
         units=first.units if first.stated_units == first.units else "arbitrary",
+        exam=_exam(estimate or first),
+        protocol=dict(first.protocol),
         duration_s=first.duration_s,
         block_size=size,
         versions={"petgui": __version__},

@@ -11,13 +11,14 @@ from petgui.formats.source import naming
 from petgui.model.errors import SettingError
 from petgui.model.layout import SinogramLayout
 from petgui.model.scan import Frame, Scan
+from petgui.model.settings import as_text
 from petgui.model.volume import Calibration, Grid, Volume
 from petgui.recon.corrections.terms import plane_means
 from petgui.recon.methods import METHODS
 from petgui.recon.plan import Plan, Reconstructor
 from petgui.recon.settings import ReconSettings, idle_settings, input_layout, output_grid, resolve
 from petgui.recon.stitching import Share, bed_plan, slice_weights, slices_in_reach, stitched
-from petgui.study.correcting import BedTerms, Corrector, chosen_corrections
+from petgui.study.correcting import BedTerms, Corrector, chosen_corrections, corrected_for
 from petgui.study.correction_inputs import CorrectionInputs, opened
 
 # Per line of response of the slice in which a typical count lies. The R4 rods have about 0.7.
@@ -117,6 +118,18 @@ class Preparation[AnyReconSettings: ReconSettings]:
             share = Share(terms.scale, slices, slice_weights(plan, efficiency, terms.scale))
         return PreparedBed(plan, self.settings.method, terms, share, slice_counts)
 
+    def protocol(self) -> dict[str, str]:
+        plan, method = self.plan, METHODS[self.settings.method]
+        updates = (
+            f", {plan.iterations} iterations of {plan.subsets} subsets" * method.is_iterative + ", PSF" * plan.has_psf
+        )
+        return {
+            "Scanner": self.scan.layout.geometry.name,
+            "Reconstruction": f"petgui {self.settings.method}{updates}",
+            "Filter": f"{as_text(self.settings.filter_mm)} mm",
+            "Corrections": ", ".join(corrected_for(self.settings)) or "none",
+        }
+
     def volume(self, values: NDArray[np.float32], frame_s: Frame | None) -> Volume:
         units, exam = self.corrector.scaling.units, self.scan.exam
         return Volume(
@@ -127,6 +140,7 @@ class Preparation[AnyReconSettings: ReconSettings]:
             self.scan.sources + self.inputs.sources,
             Calibration.of(units, exam.scan_time) if units == "Bq/ml" else None,
             frame_s and frame_s[1] - frame_s[0],
+            protocol=self.protocol(),
             corrections=tuple(self.applied),
             frame_of_reference=self.inputs.mu.frame_of_reference
             if self.inputs.mu and not self.settings.mu_shift_mm

@@ -19,7 +19,7 @@ from petgui.formats.writing import replacing, write_text
 from petgui.model.errors import InputError
 from petgui.model.exam import Exam
 from petgui.model.layout import SinogramLayout
-from petgui.model.volume import Grid, Units, Volume
+from petgui.model.volume import Calibration, Grid, Units, Volume
 
 IMPORTED = "imported"  # the kind of a run that has no raw data
 MAPS = {"estimate": "Estimate", "mean": "Mean", "variance": "Variance", "sd": "SD", "cv": "CV"}
@@ -66,6 +66,8 @@ class RunRecord(BaseModel):
     layout: SinogramLayout | None = None  # of the inputs
     grid: Grid
     patient_position: str | None
+    exam: Exam | None = None  # undated; images in Bq/ml hold at its scan time
+    protocol: dict[str, str] = {}
     units: Units = "arbitrary"
     duration_s: float | None  # of the scan whose noise the run shows
     counts: float | None = None  # that went into the estimate
@@ -194,12 +196,17 @@ class Maps:
         if name != "estimate" and self.replicates < 2:
             raise InputError(f"The run '{self.record.label}' has fewer than two replicates so far. Resume it first")
         units = "arbitrary" if name in ("variance", "cv") else self.record.units
+        record = self.record
+        exam = record.exam if record.exam and name in ("estimate", "mean") else Exam(record.patient_position)
         return Volume(
             getattr(self, name),
-            self.record.grid,
+            record.grid,
             units,
-            Exam(self.record.patient_position),
-            corrections=tuple(self.record.corrections),
+            exam,
+            calibration=Calibration.of(units, exam.scan_time) if exam.scan_time and units == "Bq/ml" else None,
+            duration_s=record.duration_s,
+            protocol=record.protocol,
+            corrections=tuple(record.corrections),
         )
 
 

@@ -12,20 +12,19 @@ from petgui.compute.workers import Workers
 from petgui.formats.writing import check_free_space
 from petgui.model.counts import Counts
 from petgui.model.errors import InputError, SettingError
-from petgui.model.lesion import Lesion, sphere_on
+from petgui.model.lesion import Lesion
 from petgui.model.randomness import ENSEMBLE, LESION_COUNTS, LESIONS, generator
 from petgui.model.scan import Scan
 from petgui.model.volume import Grid, upright
 from petgui.observers.cases import Member, check_inside
-from petgui.observers.masks import automatic_mask, body_of
+from petgui.observers.masks import automatic_mask, body_of, lesion_room
 from petgui.recon.corrections.terms import total_of
 from petgui.recon.methods import METHODS
-from petgui.recon.placement import ScannerImage
 from petgui.recon.settings import ReconSettings
 from petgui.recon.stitching import Share, stitched
 from petgui.resampling.pieces import piece_of, plan_cut
 from petgui.resampling.poisson import PoissonSampler
-from petgui.simulation.lesions import excess_image, scattered, with_lesions
+from petgui.simulation.lesions import excess_image, lesion_counts, scattered, with_lesions
 from petgui.study.correction_inputs import CorrectionInputs, record_corrections, reopen_corrections
 from petgui.study.folder import Study
 from petgui.study.inputs import record_inputs, reopen
@@ -35,7 +34,7 @@ from petgui.study.sweep import Sweep, SweepRecord
 from petgui.study.sweep_settings import SCHEMES, ScatterSettings, SweepSettings
 
 MOST_SCAN_BYTES = 8 * 10**9  # of one scan's iterates by all schemes
-_PAPER_SUBSETS, _MARGIN_VOXELS, _SURROUNDINGS_VOXELS = 7, 4, 5
+_PAPER_SUBSETS, _MARGIN_VOXELS = 7, 4
 _FLATTERY = {
     "scans": "",
     "splits": "The copies are splits of one scan, so the results describe a scan that is 1/{copies} as long. ",
@@ -101,11 +100,8 @@ def cut_to(grid: Grid, is_kept: NDArray[np.bool_], lesions: Sequence[Lesion] = (
         np.clip(end, 0, grid.shape_zyx)
         for end in (indices.min(axis=0) - _MARGIN_VOXELS, indices.max(axis=0) + _MARGIN_VOXELS + 1)
     )
-    affine = grid.affine
-    affine[:3, 3] = grid.position_mm(low.tolist())
-    return Grid.of((high - low).tolist(), affine, grid.oriented), tuple(
-        map(slice, low.tolist(), high.tolist(), strict=True)
-    )
+    box = tuple(map(slice, low.tolist(), high.tolist(), strict=True))
+    return grid.cut(box), box
 
 
 def check_room(folder: Path, record: SweepRecord, scans: int) -> None:
@@ -204,11 +200,7 @@ def _change(sweep: Sweep, member: Member, scan: Scan, settings: SweepSettings) -
     lesions = sweep.lesions_in(member.group) if sweep.record.origin == "inserted" else []
     if not (lesions or settings.ensemble == "replicates"):
         return None
-    excess, grid = None, sweep.record.grid
-    if lesions and (mean := sweep.mean_image(None)):
-        across_mm = _SURROUNDINGS_VOXELS * grid.spacing_mm_zyx[2]
-        spheres = [sphere_on(grid, each.centre_mm, max(each.diameter_mm, across_mm)) for each in lesions]
-        excess = excess_image(lesions, [float(np.average(mean.values[box], weights=w)) for box, w in spheres], grid)
+    excess = excess_image(lesions, mean) if lesions and (mean := sweep.mean_image(None)) else None
 
     def change(bed: PreparedBed, number: int, workers: Workers) -> Counts:
         counts = bed.terms.counts
@@ -218,10 +210,11 @@ def _change(sweep: Sweep, member: Member, scan: Scan, settings: SweepSettings) -
         if excess is None:
             return counts
         workers.progress.start("Inserting the lesions")
-        image = ScannerImage.of(excess, counts.layout.geometry, scan.exam.patient_position)
-        image = replace(image, values=image.values / np.float32(bed.terms.scale))
-        rng = generator(settings.seed, LESION_COUNTS, sweep.members.index(member), number)
-        return with_lesions(counts, image, bed.terms.corrections, rng, workers)
+        terms, position = bed.terms, scan.exam.patient_position
+        means = lesion_counts(excess, terms.scale, counts.layout, terms.corrections, position, workers)
+        return with_lesions(
+            counts, means, generator(settings.seed, LESION_COUNTS, sweep.members.index(member), number), workers
+        )
 
     return change
 
@@ -273,8 +266,6 @@ def check_same(sweep: Sweep, scans: Sequence[Scan], given: CorrectionInputs, wor
 
 def scattered_lesions(sweep: Sweep, settings: ScatterSettings, seed: int) -> list[Lesion]:
     """More of them, well inside the mask and away from the ends of the scan."""
-    from scipy.ndimage import binary_erosion
-
     mask, placed, sizes_mm = sweep.mask(), sweep.record.lesions, settings.diameters_mm
     assert mask is not None
     wanted = [
@@ -286,5 +277,4 @@ def scattered_lesions(sweep: Sweep, settings: ScatterSettings, seed: int) -> lis
         )
         for n in range(settings.sets * settings.lesions)
     ]
-    allowed = binary_erosion(mask, np.ones((2 * min(len(mask) // 8, 5) + 1, 3, 3), bool))
-    return scattered(allowed, sweep.record.grid, wanted, generator(seed, LESIONS, len(placed)), placed)
+    return scattered(lesion_room(mask), sweep.record.grid, wanted, generator(seed, LESIONS, len(placed)), placed)

@@ -18,12 +18,15 @@ from pathlib import Path
 
 import numba
 
+from petgui.analysis.measurable import of_image
+from petgui.analysis.measuring import measure
 from petgui.compute import jit
 from petgui.compute.workers import Workers
 from petgui.formats.loading import load
 from petgui.model.errors import Cancelled
 from petgui.model.progress import Progress
 from petgui.model.scanner import Scanner
+from petgui.model.target import Target
 from petgui.recon.methods import METHODS
 from petgui.resampling.methods import RESAMPLINGS
 from petgui.simulation.acquisition import SimulationSettings, Simulator
@@ -111,6 +114,7 @@ def exercise_kernels(folder: Path) -> None:
             settings = BootstrapSettings(replicates=2, iterations=1, method=method, psf=method == "osem2d")
             bootstrap([scan], study, "toy", settings, workers, None, given, overwrite=True)
         review(scan, settings, given, workers)
+        measure(of_image(rods.activity), Target.sphere("", (0, 0, 0), 10))
 
 
 if __name__ == "__main__":

@@ -36,6 +36,7 @@ _KEYWORDS = """
     Rows Columns NumberOfFrames SamplesPerPixel BitsAllocated BitsStored PixelRepresentation
     RescaleSlope RescaleIntercept RescaleType KVP Units SUVType DecayCorrection CorrectedImage
     RadiopharmaceuticalInformationSequence DecayCorrected DecayCorrectionDateTime AttenuationCorrected
+    ManufacturerModelName ReconstructionMethod ConvolutionKernel
     SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence
 """.split()  # noqa: SIM905
 PRIVATE_TAGS = {

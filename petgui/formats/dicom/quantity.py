@@ -37,6 +37,23 @@ def duration_s(tags: Tags) -> float | None:
     return duration_ms / 1000 if duration_ms and duration_ms < 1e9 else None
 
 
+def slice_times(slices: Sequence[Tags]) -> tuple[tuple[datetime, float], ...]:
+    found = [(start, length_s) for each in slices if (start := acquired(each)) and (length_s := duration_s(each))]
+    return tuple(found) if len(found) == len(slices) else ()
+
+
+def read_protocol(tags: Tags) -> dict[str, str]:
+    tracer = item(tags, "RadiopharmaceuticalInformationSequence")
+    found = {
+        "Scanner": text(tags, "ManufacturerModelName"),
+        "Reconstruction": text(tags, "ReconstructionMethod"),
+        "Filter": " ".join(words(tags, "ConvolutionKernel")),
+        "Corrections": " ".join(sorted(words(tags, "CorrectedImage"))),
+        "Tracer": text(item(tracer, "RadiopharmaceuticalCodeSequence"), "CodeMeaning").replace("^", ""),
+    }
+    return {name: said for name, said in found.items() if said}
+
+
 def _position(tags: Tags) -> str | None:
     lying = item(item(tags, "PatientOrientationCodeSequence"), "PatientOrientationModifierCodeSequence")
     coded = "".join(

@@ -171,6 +171,8 @@ def read_series(files: Sequence[DicomFile], progress: Progress) -> Volume | Seri
                 sources,
                 calibration=quantity.read_calibration(own, everything, exam) if is_pet else None,
                 duration_s=quantity.duration_s(own[0]),
+                slice_times=quantity.slice_times(own) if is_pet else (),
+                protocol=quantity.read_protocol(tags) if is_pet else {},
                 kvp=positive(tags, "KVP"),
                 frame_of_reference=text(tags, "FrameOfReferenceUID") or None,
                 subject=subject_of(tags),
