@@ -78,7 +78,7 @@ def rigid_alignment(baseline: Volume, later: Volume) -> NDArray[np.float64]:
         lambda moves: seen(moves) - wanted, np.zeros(6), "3-point", loss="soft_l1", f_scale=0.1, max_nfev=25
     ).x
     found = seen(moves)
-    is_alike = min(found.std(), wanted.std()) > 0 and np.corrcoef(found, wanted)[0, 1] > _LEAST_CORRELATION
+    is_alike = found.std() * wanted.std() > 0 and np.corrcoef(found, wanted)[0, 1] > _LEAST_CORRELATION
     if not is_alike or np.linalg.norm(moves[3:]) / 20 > _MOST_TURN:
         raise InputError("The two exams could not be aligned. Give a landmark that both show (--landmark)")
     return matrix(moves)

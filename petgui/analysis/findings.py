@@ -11,6 +11,7 @@ from petgui.analysis.measuring import Measurement
 from petgui.analysis.pictures import Picture, projection, slice_about
 from petgui.model.packed import Record
 from petgui.model.settings import Settings, as_text, choices
+from petgui.model.volume import Grid
 from petgui.recon.settings import FilterMm
 
 MOST_PICTURES = 6
@@ -30,6 +31,7 @@ class Findings(Record):
     kind: str = "suv"
     settings: ExamSettings
     units: str
+    grid: Grid
     lean_share: float | None  # SUL over SUV
     measurements: list[Measurement]
     noise: str  # how intervals were found, in words; empty if there are none
@@ -68,9 +70,8 @@ def _hottest(measurements: Sequence[Measurement]) -> Measurement | None:
 
 def close_up_mm(measurements: Sequence[Measurement]) -> float:
     sizes_mm = [np.multiply(each.mask.grid.shape_zyx, each.mask.grid.spacing_mm_zyx).max() for each in measurements]
-    return float(
-        2.5 * max(sizes_mm, default=1) if sizes_mm and max(sizes_mm) > 32 else min(80, 8 * max(sizes_mm, default=1))
-    )
+    voxel_mm = max((max(each.mask.grid.spacing_mm_zyx) for each in measurements), default=1)
+    return float(max(2.5 * max(sizes_mm, default=0), 20 * voxel_mm))
 
 
 def findings(
@@ -85,8 +86,9 @@ def findings(
     voxels = " × ".join(f"{mm:.3g}" for mm in image.grid.spacing_mm_zyx[::-1])
     protocol = {**image.protocol, "Voxels": f"{voxels} mm", "Nuclide": image.exam.nuclide or ""}
     return Findings(
-        settings=settings,
+        settings=ExamSettings(filter_mm=settings.filter_mm, lean_mass=settings.lean_mass),
         units=image.stated_units,
+        grid=image.grid,
         lean_share=lean_share,
         measurements=list(measurements),
         noise=exam.noise.words if exam.noise else "",

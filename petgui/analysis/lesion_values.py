@@ -37,7 +37,7 @@ def sphere_means(values: NDArray[np.float32], centres: NDArray[np.int64], grid: 
         np.array([shape[1] * shape[2], shape[2], 1]),
         np.full((len(centres), values.shape[3]), np.nan, np.float32),
     )
-    flat = np.require(values, np.float32, "CW").reshape(-1, values.shape[3])
+    flat = np.require(values, np.float32, ["C", "W"]).reshape(-1, values.shape[3])
     means[fits] = _weighted_sums(flat, centres[fits] @ strides, offsets @ strides, weights)
     return means
 

@@ -1,6 +1,7 @@
 """Finds the parts of the NEMA NU 2 image-quality phantom in an upright image, at any rotation about its axis."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,7 +78,7 @@ def _ring(image: Volume, body: Body, contrast: NDArray[np.float32]) -> NDArray[n
         ]
     )
     plane, centre, turn = np.unravel_index(scores.argmax(), scores.shape)
-    return np.c_[np.full(6, planes[plane]), places[centre, turn]]
+    return np.column_stack([np.full(6, planes[plane]), places[centre, turn]])
 
 
 def _centroid(
@@ -98,7 +99,9 @@ def _centroid(
 
 def find_spheres(image: Volume, body: Body) -> NDArray[np.float64]:
     """Their centres in mm, from the smallest up. Cold ones are taken for the largest."""
-    contrast = _gaussian(image, _SMOOTHING_MM) / np.maximum(body.levels, 1e-30)[:, None, None].astype(np.float32) - 1
+    contrast = _gaussian(image, _SMOOTHING_MM)
+    contrast /= np.maximum(body.levels, np.float32(1e-30))[:, None, None]
+    contrast -= 1
     places_mm = np.array([image.grid.position_mm(index) for index in _ring(image, body, contrast).tolist()])
     heights = np.array([contrast[image.grid.nearest_index(mm)] for mm in places_mm.tolist()])
     if np.sort(abs(heights))[-3] < _LEAST_CONTRAST:
@@ -107,9 +110,9 @@ def find_spheres(image: Volume, body: Body) -> NDArray[np.float64]:
     for mm in places_mm:
         box, fractions = sphere_on(image.grid, mm, max(DIAMETERS_MM) + 4)
         excesses.append(abs(float((contrast[box] * fractions).sum())))
-    order = np.lexsort((excesses, is_cold)).tolist()
+    order = np.lexsort(np.array([excesses, is_cold])).tolist()
     # The two smallest differ least, so where the rest run round in order, they follow that.
-    if len({(b - a) % 6 for a, b in zip(order[2:], order[3:], strict=False)} - {1, 5}) == 0:
+    if len({(b - a) % 6 for a, b in pairwise(order[2:])} - {1, 5}) == 0:
         order[:2] = [(order[2] - n * (order[3] - order[2])) % 6 for n in (2, 1)]
     return np.array(
         [

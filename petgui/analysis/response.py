@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import Field
 
 from petgui.analysis.findings import ExamSettings, Findings
@@ -13,6 +13,7 @@ from petgui.analysis.measuring import Value, measure, t_quantile
 from petgui.model.errors import InputError
 from petgui.model.packed import Record
 from petgui.model.target import Target
+from petgui.model.volume import Position
 
 USUAL_BAND = 25.0, 33.0
 BAND_SOURCE = "Lodge, J Nucl Med 2017;58:523"
@@ -239,12 +240,23 @@ def copied(
     target: Target, baseline: Measurable, later: Measurable, matrix: NDArray[np.float64], search_mm: float
 ) -> Target:
     """A lesion's region lies about the later peak as it lay about the baseline's. The liver's is only carried over."""
-    if target.is_liver or not search_mm:
-        return target.moved((matrix @ np.r_[target.centre_mm, 1])[:3] - target.centre_mm)
-    peak_mm = measure(baseline, target, False).peak_mm
-    reach_mm = max(2 * search_mm, 2 * max(later.image.grid.spacing_mm_zyx))
-    search = Target.sphere(f"{target.name} in the later exam", (matrix @ np.r_[peak_mm, 1])[:3], reach_mm)
-    found = measure(later, search, False)
-    # A peak on the rim of the search belongs to something else, such as a neighbour of a lesion that has gone.
-    is_on_rim = math.dist(found.peak_mm, search.centre_mm) > reach_mm / 2 - min(later.image.grid.spacing_mm_zyx)
-    return target.moved(np.subtract(search.centre_mm if is_on_rim else found.peak_mm, peak_mm))
+    if target.is_liver:
+        return target.moved(_mapped(matrix, target.centre_mm) - target.centre_mm)
+    peak_mm, grid = measure(baseline, target, False).peak_mm, later.image.grid
+    there_mm = _mapped(matrix, peak_mm).tolist()
+    if not grid.contains(there_mm):
+        raise InputError(f"{target.name} lies outside the later exam")
+    there_mm = grid.position_mm(grid.nearest_index(there_mm))
+    before, after = _summit(baseline, peak_mm, search_mm), _summit(later, there_mm, search_mm)
+    return target.moved(np.subtract(after, before) if before and after else np.subtract(there_mm, peak_mm))
+
+
+def _mapped(matrix: NDArray[np.float64], position_mm: ArrayLike) -> NDArray[np.float64]:
+    return np.asarray((matrix @ np.r_[position_mm, 1])[:3])
+
+
+def _summit(exam: Measurable, near_mm: Position, search_mm: float) -> Position | None:
+    """None on the rim of the search, where it is the slope of something else, such as a vanished lesion's neighbour."""
+    inner_mm = search_mm - min(exam.image.grid.spacing_mm_zyx)
+    found = measure(exam, Target.sphere("searched", near_mm, 2 * search_mm), False).peak_mm if inner_mm > 0 else None
+    return found if found and math.dist(found, near_mm) <= inner_mm else None

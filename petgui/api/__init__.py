@@ -4,6 +4,11 @@ Wherever data are taken, a path will do as well as an opened value. Bad input ra
 `threads` defaults to every core, and a `Progress` reports on a job and can cancel it.
 """
 
+from petgui.analysis.findings import ExamSettings, Findings
+from petgui.analysis.measurable import Measurable
+from petgui.analysis.nema import PhantomCheck, PhantomSettings
+from petgui.analysis.response import FollowUp, FollowUpSettings
+from petgui.analysis.shortening import ShorterScan
 from petgui.analysis.suv import SuvFactor, as_suv, suv_factor
 from petgui.api.detecting import (
     ReaderResults,
@@ -19,6 +24,17 @@ from petgui.api.detecting import (
 from petgui.api.drawing import figure, figure_names, save_tables, self_test
 from petgui.api.files import contents, convert, info, load, load_scans, open_study, save, simulate
 from petgui.api.images import calibrate, corrections, recon, recon_iterations
+from petgui.api.measuring import (
+    follow_up,
+    measure,
+    open_exam,
+    phantom_check,
+    read_targets,
+    report,
+    report_names,
+    save_answer,
+    shorter_scan,
+)
 from petgui.api.noise import (
     bootstrap,
     check_methods,
@@ -39,6 +55,7 @@ from petgui.model.normalisation import Normalisation
 from petgui.model.progress import Progress
 from petgui.model.ratings import Ratings
 from petgui.model.scan import Scan
+from petgui.model.target import Target
 from petgui.model.volume import Grid, Series, Volume
 from petgui.observers.analysis import AnalysisSettings
 from petgui.observers.protocol import DesignSettings
@@ -60,6 +77,7 @@ from petgui.study.reproduction import ReproduceSettings
 from petgui.study.review import Review
 from petgui.study.run import Run
 from petgui.study.scoring import SweepResult
+from petgui.study.shorter_scan import CutSettings
 from petgui.study.splitting import SplitSettings
 from petgui.study.sweep_settings import ScatterSettings, SweepSettings
 from petgui.study.voxel import VoxelNoise, voxel_noise
@@ -75,16 +93,24 @@ __all__ = [
     "Comparison",
     "ConvertSettings",
     "CorrectionInputs",
+    "CutSettings",
     "DesignSettings",
     "DetectabilityPaperSettings",
+    "ExamSettings",
     "FigureSettings",
+    "Findings",
+    "FollowUp",
+    "FollowUpSettings",
     "Grid",
     "ImportSettings",
     "InputError",
     "Lesion",
+    "Measurable",
     "Normalisation",
     "ObserverSettings",
     "OpenSettings",
+    "PhantomCheck",
+    "PhantomSettings",
     "Progress",
     "Ratings",
     "ReaderResults",
@@ -98,12 +124,14 @@ __all__ = [
     "Scan",
     "ScatterSettings",
     "Series",
+    "ShorterScan",
     "SimulationSettings",
     "SplitSettings",
     "Study",
     "SuvFactor",
     "SweepResult",
     "SweepSettings",
+    "Target",
     "Volume",
     "VoxelNoise",
     "analyze_readers",
@@ -121,22 +149,31 @@ __all__ = [
     "export_ratings",
     "figure",
     "figure_names",
+    "follow_up",
     "hand_out",
     "import_replicates",
     "info",
     "load",
     "load_scans",
+    "measure",
     "merge_answers",
+    "open_exam",
     "open_study",
+    "phantom_check",
     "read_ratings",
+    "read_targets",
     "recon",
     "recon_iterations",
+    "report",
+    "report_names",
     "reproduce_bootstrap",
     "reproduce_detectability",
     "resample",
     "save",
+    "save_answer",
     "save_tables",
     "self_test",
+    "shorter_scan",
     "simulate",
     "split",
     "suv_factor",

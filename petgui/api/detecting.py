@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from petgui.api.files import PathLike, contents, load_scans, one_image, one_scan, open_study
+from petgui.api.files import PathLike, holds_scans, load_scans, one_image, one_scan, open_study
 from petgui.compute.workers import Workers
 from petgui.figures.observer_tables import PAPER_ITERATION, analysis_tables, model_table, sweep_tables, training_table
 from petgui.figures.tables import ResultTable
 from petgui.formats import ratings as ratings_files
-from petgui.formats.loading import chosen, scans_among
 from petgui.formats.opening import ScanOpening
 from petgui.formats.source import naming
 from petgui.formats.truth import Truth, read_truth
@@ -44,11 +43,6 @@ def _study(study: PathLike | Study) -> Study:
     return study if isinstance(study, Study) else Study.create(Path(study))
 
 
-def _is_image(path: Path, opening: ScanOpening | None, progress: Progress) -> bool:
-    """A folder of beds holds several files, and does not open as one."""
-    return not scans_among(chosen(contents(path, progress), opening.series if opening else None), opening, progress)
-
-
 def detect(
     sources: PathLike | Scan | Sequence[PathLike | Scan] | None,
     study: PathLike | Study,
@@ -77,7 +71,7 @@ def detect(
     if table.lesions and not (sources or table.files):
         raise SettingError("truth", "it names no files, so give the lesion-free scans into which they are inserted")
     region, scans = None if mask is None else one_image(mask), load_scans(sources or [], opening, progress)
-    are_images = bool(table.files) and _is_image(table.files[0].path, opening, progress)
+    are_images = bool(table.files) and not holds_scans(table.files[0].path, opening, progress)
     if table.files and not are_images:
         scans = [one_scan(file.path, opening, progress) for file in table.files]
     lesions = [

@@ -73,6 +73,11 @@ def one_scan(source: OneScan, opening: ScanOpening | None, progress: Progress | 
     return scans[0] if len(scans) == 1 else as_scan(load(as_list(source)[0], opening, progress))  # which lists them
 
 
+def holds_scans(path: Path, opening: ScanOpening | None, progress: Progress) -> bool:
+    entries = loading.chosen(contents(path, progress), opening.series if opening else None)
+    return bool(loading.scans_among(entries, opening, progress))
+
+
 def open_study(study: PathLike | Study) -> Study:
     return study if isinstance(study, Study) else Study(Path(study))
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from petgui import api
-from petgui.cli import detecting
+from petgui.cli import detecting, measuring
 from petgui.cli.command import ON_SCANS, TEXT, Command, Result, opening_from, options
 from petgui.cli.options import add_settings, settings_from
 from petgui.figures.table_text import as_plain_text
@@ -256,6 +256,7 @@ COMMANDS = {
         "the study's folder",
         api.ReproduceSettings,
     ),
+    **measuring.COMMANDS,
     **detecting.COMMANDS,
     "export": Command(
         "write one of a run's maps as an image", _export, ("study", "overwrite"), _IMAGE, None, _add_export

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from typing import NoReturn
 
-from petgui.model.errors import InputError
+from petgui.model.errors import InputError, SettingError
 from petgui.model.settings import Settings, as_text, choices_of, words_of
 
 
@@ -23,22 +23,33 @@ def flag(setting: str) -> str:
 
 
 def add_settings(
-    parser: argparse.ArgumentParser, model: type[Settings], title: str = "settings", leaving_out: Sequence[str] = ()
+    parser: argparse.ArgumentParser,
+    model: type[Settings],
+    title: str = "settings",
+    leaving_out: Sequence[str] = (),
+    prefix: str = "",
 ) -> None:
     group = parser.add_argument_group(title)
     for name, field in model.model_fields.items():
         if name in leaving_out:
             continue
         if field.annotation is bool:
-            group.add_argument(flag(name), action="store_true", default=None, help=field.description)
+            group.add_argument(flag(prefix + name), action="store_true", default=None, help=field.description)
             continue
         default = "" if field.default is None else f" Default: {as_text(field.default)}."
         group.add_argument(
-            flag(name),
+            flag(prefix + name),
             metavar="|".join(choices_of(field) if (words := words_of(field)) is None else ["FILE", *words]) or "VALUE",
             help=f"{field.description}{default}".replace("%", "%%"),
         )
 
 
-def settings_from[AnySettings: Settings](arguments: argparse.Namespace, model: type[AnySettings]) -> AnySettings:
-    return model(**{name: text for name in model.model_fields if (text := getattr(arguments, name)) is not None})
+def settings_from[AnySettings: Settings](
+    arguments: argparse.Namespace, model: type[AnySettings], prefix: str = ""
+) -> AnySettings:
+    try:
+        return model(
+            **{name: text for name in model.model_fields if (text := getattr(arguments, prefix + name)) is not None}
+        )
+    except SettingError as error:
+        raise SettingError(prefix + error.setting, error.cause) from None

@@ -27,13 +27,16 @@ _MM_PER_INCH = 25.4
 
 
 @contextmanager
-def _laid_out[Content](kind: type[Panel[Content]], content: Content, width_mm: float) -> Iterator[Canvas[Content]]:
+def laid_out[Content](
+    kind: type[Panel[Content]], content: Content, width_px: int, most_height_px: int | None = None
+) -> Iterator[Canvas[Content]]:
     application()
-    canvas, width_px = Canvas(kind()), round(max(width_mm * _PX_PER_MM, 360))
+    canvas = Canvas(kind())
     try:
         canvas.setAttribute(Qt.WidgetAttribute.WA_DontShowOnScreen)
         canvas.panel.content = content
-        canvas.resize(width_px, math.ceil(canvas.panel.height_for(width_px)))
+        canvas.setMinimumSize(1, 1)
+        canvas.resize(width_px, math.ceil(min(canvas.panel.height_for(width_px), most_height_px or math.inf)))
         canvas.show()
         canvas.panel.show_content(content)
         for _ in range(2):  # axes settle their ticks as they are painted
@@ -46,17 +49,20 @@ def _laid_out[Content](kind: type[Panel[Content]], content: Content, width_mm: f
         QCoreApplication.sendPostedEvents(canvas, QEvent.Type.DeferredDelete)
 
 
+def _width_px(settings: ExportSettings) -> int:
+    return round(max(settings.width_mm * _PX_PER_MM, 360))
+
+
+def paint_into(canvas: Canvas[Any], painter: QPainter, target: QRectF) -> None:
+    hints = QPainter.RenderHint
+    painter.setRenderHints(hints.Antialiasing | hints.TextAntialiasing | hints.LosslessImageRendering)
+    painter.fillRect(target, Qt.GlobalColor.white)
+    canvas.scene().render(painter, target, QRectF(0, 0, canvas.width(), canvas.height()))
+
+
 def _paint(canvas: Canvas[Any], device: QPaintDevice, width: float) -> None:
-    source = QRectF(0, 0, canvas.width(), canvas.height())
-    target = QRectF(0, 0, width, width * source.height() / source.width())
     with QPainter(device) as painter:
-        painter.setRenderHints(
-            QPainter.RenderHint.Antialiasing
-            | QPainter.RenderHint.TextAntialiasing
-            | QPainter.RenderHint.LosslessImageRendering
-        )
-        painter.fillRect(target, Qt.GlobalColor.white)
-        canvas.scene().render(painter, target, source)
+        paint_into(canvas, painter, QRectF(0, 0, width, width * canvas.height() / canvas.width()))
 
 
 def _image(canvas: Canvas[Any], settings: ExportSettings) -> QImage:
@@ -98,7 +104,7 @@ def _drawn(canvas: Canvas[Any], suffix: str, settings: ExportSettings) -> bytes:
 
 
 def panel_image[Content](kind: type[Panel[Content]], content: Content, settings: ExportSettings) -> QImage:
-    with _laid_out(kind, content, settings.width_mm) as canvas:
+    with laid_out(kind, content, _width_px(settings)) as canvas:
         return _image(canvas, settings)
 
 
@@ -112,7 +118,7 @@ def save_panel[Content](kind: type[Panel[Content]], content: Content, path: Path
     if kind is TablesPanel and path.suffix.lower() in TEXT_TYPES:
         write_tables(cast(Sequence[ResultTable], content), path)
         return
-    with _laid_out(kind, content, settings.width_mm) as canvas:
+    with laid_out(kind, content, _width_px(settings)) as canvas:
         suffix = path.suffix.lower()
         encoded = as_csv(canvas.panel.table()).encode() if suffix == ".csv" else _drawn(canvas, suffix, settings)
     with replacing(path) as temporary:

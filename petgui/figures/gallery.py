@@ -11,7 +11,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
 from petgui.figures.panel import Align, Panel
-from petgui.figures.style import CURSOR, MUTED
+from petgui.figures.style import MUTED, REGION
 from petgui.formats.table import Table
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _CAPTION_PX, _TICKS_PX = 5, 20, 66, 16, 34
@@ -150,7 +150,7 @@ class GalleryPanel(Panel[Gallery]):
             painter.drawImage(rect, panel.coloured(tile.values, content.levels, content.colour_map))
             panel.draw_frame(painter, rect)
             draw_marks(painter, rect, tile.values.shape, tile.marks)
-            painter.setPen(QPen(QColor(CURSOR), 1))
+            painter.setPen(QPen(QColor(REGION), 1.2))
             for start, end in () if tile.outline is None else tile.outline.reshape(-1, 2, 2).tolist():
                 painter.drawLine(*(tile_point(rect, tile.values.shape, each) for each in (start, end)))
             panel.draw_text(

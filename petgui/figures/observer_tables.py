@@ -110,7 +110,7 @@ def training_table(readers: ReaderStudy) -> ResultTable:
             figures = (
                 number_cell(readings.p_loc, 3),
                 number_cell(readings.a_lroc, 3),
-                number_cell(float(np.corrcoef(ratings)[0, 1]), 4),
+                number_cell(float(np.corrcoef(np.array(ratings))[0, 1]), 4),
             )
             rows.append([Cell(title * (name == "i")), Cell(name.upper()), *figures])
     return ResultTable(

@@ -57,7 +57,8 @@ def html_grid(table: ResultTable) -> str:
 
 def as_html(tables: Sequence[ResultTable]) -> str:
     parts = [
-        f'<p style="margin-bottom:4px"><b>{html.escape(table.title)}</b><br>{html.escape(table.meaning)}</p>\n'
+        f'<p style="margin-bottom:4px"><b>{html.escape(table.title)}</b>'
+        f"{'<br>' * bool(table.meaning)}{html.escape(table.meaning)}</p>\n"
         f'{html_grid(table)}\n<p style="margin-top:4px;margin-bottom:16px;color:#5f6b7c">'
         f"<small>{html.escape(table.footnote)}</small></p>"
         for table in tables

@@ -1,4 +1,4 @@
-"""Tables as a picture."""
+"""Text and tables as a picture."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,12 +12,16 @@ from petgui.figures.tables import ResultTable
 from petgui.formats.table import Table
 
 
-class TablesPanel(Panel[Sequence[ResultTable]]):
+class HtmlPanel[Content](Panel[Content]):
+    def html(self) -> str:
+        return str(self.content)
+
     def _document(self, width_px: float) -> tuple[QTextDocument, float]:
         """And the scale at which its widest table fits."""
         document = QTextDocument()
         document.setDefaultFont(font(12))
-        document.setHtml(as_html(self.content or ()))
+        document.setDefaultStyleSheet("b { font-weight: 600; }")  # the boldest that the typeface has
+        document.setHtml(self.html())
         document.setTextWidth(width_px)
         document.setTextWidth(max(document.size().width(), width_px))
         return document, width_px / document.textWidth()
@@ -30,6 +34,11 @@ class TablesPanel(Panel[Sequence[ResultTable]]):
         document, scale = self._document(self.width())
         painter.scale(scale, scale)
         document.drawContents(painter)
+
+
+class TablesPanel(HtmlPanel[Sequence[ResultTable]]):
+    def html(self) -> str:
+        return as_html(self.content or ())
 
     def table(self) -> Table:
         return as_rows(self.content or ())

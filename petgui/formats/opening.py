@@ -91,12 +91,16 @@ class SuvSettings(Settings):
     )
     half_life_s: float | None = Field(default=None, ge=1, le=1e9, title="Half-life (s)", description="F-18: 6586.2.")
     height_m: float | None = Field(
-        default=None, ge=0.02, le=2.8, title="Height (m)", description="For images stored as SUV by another measure."
+        default=None,
+        ge=0.02,
+        le=2.8,
+        title="Height (m)",
+        description="For SUL, and for images stored as another kind of SUV.",
     )
     sex: str | None = Field(
         default=None,
         title="Sex",
-        description="For images stored as SUV by lean or ideal mass.",
+        description="For SUL, and for images stored as SUV by lean or ideal mass.",
         json_schema_extra=choices({"f": "Female", "m": "Male", "o": "Other"}),
     )
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QInputDialog, QLineEdit, QMessageBox, QWidget
 
-from petgui import __version__, api
+from petgui import NOT_A_DEVICE, __version__, api
 from petgui.compute.workers import Workers
 from petgui.figures.self_test import check_computing, check_drawing
 from petgui.formats.loading import find_all
@@ -34,7 +34,6 @@ from petgui.study.run import MAPS, Run
 from petgui.study.simulating import MU_NAME, NORM_NAME
 
 REGION_KEY = "region:"  # and its name
-NOT_A_DEVICE = "petgui is research software. It is not a medical device."
 
 
 def _file_types(for_scans: bool) -> dict[str, str]:

@@ -44,6 +44,13 @@ class SeriesDialog(QDialog):
         self.list.itemDoubleClicked.connect(self.open_button.click)
         first = next((number for number, each in enumerate(entries) if each.name.startswith("PT")), 0)
         self.list.setCurrentIndex(self.list.model().index(first, 0))
+        partners = [
+            number
+            for number, each in enumerate(entries)
+            if each.name.startswith("CT") and each.subject == entries[first].subject
+        ]
+        if len(partners) == 1 and (item := self.list.topLevelItem(partners[0])):
+            item.setSelected(True)
         self.resize(760, 380)
 
     def _chosen(self) -> list[Entry]:

@@ -92,6 +92,7 @@ class Session(QObject):
     def _reset(self, study: Study | None) -> None:
         self.study = study
         self.view = View.saved_in(study) if study else View()
+        self.kept: dict[str, Any] = study.get("tabs", {}) if study else {}
         self.runs: list[Layer] = []
         self.regions: list[Region] = []
         self.undo_steps: list[Callable[[], object]] = []
@@ -325,6 +326,11 @@ class Session(QObject):
         self.view_changed.emit()
         self._save_timer.start()
 
+    def keep(self, name: str, state: Any) -> None:
+        """A tab's own state, as JSON. It is saved with the study, and must not be changed in place."""
+        self.kept = self.kept | {name: state}
+        self._save_timer.start()
+
     def choose(self, keys: Sequence[str]) -> None:
         self.chosen = list(keys)
         self.items_changed.emit()
@@ -362,7 +368,7 @@ class Session(QObject):
 
     def _saver(self) -> Callable[[], None]:
         study = self.study
-        entries: dict[str, Any] = {"view": self.view.model_dump(mode="json"), "chosen": self.chosen}
+        entries: dict[str, Any] = {"view": self.view.model_dump(mode="json"), "chosen": self.chosen, "tabs": self.kept}
         if self._are_regions_changed:
             entries["regions"] = [region.model_dump(mode="json") for region in self.regions]
         if self._is_listed:

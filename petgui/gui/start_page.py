@@ -1,15 +1,25 @@
 """What the window shows while no study is open."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon, QShowEvent
 from PySide6.QtWidgets import QBoxLayout, QWidget
 
-from petgui.gui.actions import NOT_A_DEVICE, Actions
+from petgui import NOT_A_DEVICE
+from petgui.gui.actions import Actions
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, icon_path, label, row
 from petgui.study import local
+
+_JOBS = {
+    "SUV": ("How sure is this SUV?", "Open an exam's folder…"),
+    "Follow-up": ("Is the change real?", "Open two exams' folder…"),
+    "Shorter scan": ("Can we scan shorter?", "Open a scan's folder…"),
+    "Phantom": ("Does the scanner pass?", "Open a phantom's folder…"),
+    "Detectability": ("What finds lesions best?", "Start an observer study"),
+}
 
 
 def _card(title: str, text: str, *parts: QWidget | QBoxLayout | None) -> Box:
@@ -20,7 +30,7 @@ def _card(title: str, text: str, *parts: QWidget | QBoxLayout | None) -> Box:
 
 
 class StartPage(Box):
-    def __init__(self, session: Session, actions: Actions) -> None:
+    def __init__(self, session: Session, actions: Actions, start_job: Callable[[str], object]) -> None:
         super().__init__("backdrop")
         self._session, self._recent = session, column(spacing=0)
         logo = label()
@@ -58,10 +68,23 @@ class StartPage(Box):
             None,
             spacing=16,
         )
+        self.job_buttons = {tab: button(text, partial(start_job, tab)) for tab, (_, text) in _JOBS.items()}
+        questions = [column(label(_JOBS[tab][0], "heading"), each, spacing=8) for tab, each in self.job_buttons.items()]
+        jobs = Box("card", row(*questions, margin=20, spacing=20))
+        jobs.setFixedWidth(4 * 272 + 3 * 16)
         footer = label(NOT_A_DEVICE, "muted")
         footer.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setLayout(
-            column(None, row(None, logo, heading, None, spacing=16), cards, footer, None, margin=24, spacing=28)
+            column(
+                None,
+                row(None, logo, heading, None, spacing=16),
+                row(None, jobs, None),
+                cards,
+                footer,
+                None,
+                margin=24,
+                spacing=18,
+            )
         )
 
     def showEvent(self, event: QShowEvent) -> None:

@@ -59,3 +59,5 @@ class TableCard(Box):
         self._meaning.setText(table.meaning)
         self._grid.setText(html_grid(table))
         self._footnote.setText(table.footnote)
+        for text in (self._meaning, self._footnote):
+            text.setVisible(bool(text.text()))

@@ -74,7 +74,7 @@ def apply_theme(app: QApplication) -> None:
         QComboBox::drop-down {{ border: none; width: 20px; }}
         QComboBox::down-arrow {{ image: url("{icon_path("down")}"); width: 14px; height: 14px; }}
         QTabWidget::pane {{ border: none; }}
-        QTabBar::tab {{ padding: 7px 14px; color: {MUTED}; border-bottom: 2px solid transparent; font-weight: 600; }}
+        QTabBar::tab {{ padding: 7px 8px; color: {MUTED}; border-bottom: 2px solid transparent; font-weight: 600; }}
         QTabBar::tab:selected {{ color: {ACCENT}; border-bottom-color: {ACCENT}; }}
         QTreeView {{ border: none; outline: none; show-decoration-selected: 0; }}
         QTreeView::item {{ padding: 3px 0; }}

@@ -5,19 +5,24 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QPoint, QSize, Qt
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QGraphicsView, QMainWindow, QMenu, QMessageBox, QStackedWidget, QTabWidget
+from PySide6.QtWidgets import QGraphicsView, QMainWindow, QMenu, QMessageBox, QStackedWidget, QTabWidget, QWidget
 
 from petgui.gui.actions import Actions
 from petgui.gui.corrections_tab import CorrectionsTab
 from petgui.gui.detectability_tab import DetectabilityTab
+from petgui.gui.follow_up_tab import FollowUpTab
 from petgui.gui.images_tab import ImagesTab
 from petgui.gui.job_bar import JobBar
 from petgui.gui.map_canvas import GESTURES
+from petgui.gui.phantom_tab import PhantomTab
 from petgui.gui.raw_tab import RawTab
 from petgui.gui.readers_tab import ReadersTab
 from petgui.gui.run_panel import RunPanel
 from petgui.gui.session import Session
+from petgui.gui.shorter_tab import ShorterTab
+from petgui.gui.slice_canvas import SliceCanvas
 from petgui.gui.start_page import StartPage
+from petgui.gui.suv_tab import SuvTab
 from petgui.gui.sweeps import Sweeps
 from petgui.gui.tests_tab import TestsTab
 from petgui.gui.theme import Banner, Box, button, column, label, row
@@ -35,7 +40,11 @@ class MainWindow(QMainWindow):
         self._study_actions: list[QAction] = []
         self.session = session = Session(self)
         self.do = Actions(session, self)
-        self.error, self.job_bar, self.start_page = Banner("error"), JobBar(session), StartPage(session, self.do)
+        self.error, self.job_bar, self.start_page = (
+            Banner("error"),
+            JobBar(session),
+            StartPage(session, self.do, self.start_job),
+        )
         self.note = Banner("note")
         self.tree, self.run_panel = StudyTree(session, self.do), RunPanel(session, self.do)
         self.images, self.raw, self.tabs = ImagesTab(session, self.do.opening.edit_suv), RawTab(session), QTabWidget()
@@ -45,6 +54,16 @@ class MainWindow(QMainWindow):
         self.tabs.addTab(self.raw, "Raw data")
         self.corrections = CorrectionsTab(session, self.run_panel, self.do)
         self.tabs.addTab(self.corrections, "Corrections")
+        self.suv, self.follow_up = SuvTab(session, self.run_panel, self.do), FollowUpTab(session, self.do)
+        self.shorter, self.phantom = ShorterTab(session, self.run_panel, self.do), PhantomTab(session)
+        self._clinical = {
+            "SUV": self.suv,
+            "Follow-up": self.follow_up,
+            "Shorter scan": self.shorter,
+            "Phantom": self.phantom,
+        }
+        for title, page in self._clinical.items():
+            self.tabs.addTab(page, title)
         self.sweeps = Sweeps(session, self.run_panel, self)
         self.detectability, self.readers = DetectabilityTab(session, self.sweeps), ReadersTab(session, self.sweeps)
         self.tabs.addTab(self.detectability, "Detectability")
@@ -79,16 +98,16 @@ class MainWindow(QMainWindow):
         session.failed.connect(self._show_error)
         session.noted.connect(self.note.say)
         session.study_changed.connect(self._follow_study)
-        session.scan_shown.connect(lambda: self.tabs.setCurrentWidget(self.raw))
-        session.images_shown.connect(lambda: self.tabs.setCurrentWidget(self.images))
-        session.tests_shown.connect(lambda: self.tabs.setCurrentWidget(self.tests))
-        session.corrections_shown.connect(lambda: self.tabs.setCurrentWidget(self.corrections))
+        session.scan_shown.connect(lambda: self._suggest(self.raw))
+        session.images_shown.connect(lambda: self._suggest(self.images))
+        session.tests_shown.connect(lambda: self._suggest(self.tests))
+        session.corrections_shown.connect(lambda: self._suggest(self.corrections))
         self.sweeps.wanted.connect(lambda: self.tabs.setCurrentWidget(self.detectability))
         self.readers.wanted.connect(lambda: self.tabs.setCurrentWidget(self.readers))
         self.tabs.currentChanged.connect(self._follow_tab)
         session.run_shown.connect(self._leave_raw_data)
-        for canvas in (self.images.canvas, self.tests.canvas, self.detectability.editor.canvas):
-            canvas.pointed.connect(self.job_bar.reading.setText)
+        for slices in self.findChildren(SliceCanvas):
+            slices.pointed.connect(self.job_bar.reading.setText)
         self._follow_study()
         if not self.restoreGeometry(QByteArray.fromHex(local.recall("window", "").encode())):
             self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
@@ -144,6 +163,19 @@ class MainWindow(QMainWindow):
                 self._more_button.mapToGlobal(self._more_button.rect().topLeft()) - QPoint(0, menu.sizeHint().height())
             )
 
+    def start_job(self, title: str) -> None:
+        """Asks for its data, and shows its tab."""
+        self.tabs.setCurrentWidget(self._clinical.get(title, self.detectability))
+        if title in self._clinical:
+            self.do.opening.open_folder()
+        else:
+            self.session.attempt(self.session.ensure_study)
+
+    def _suggest(self, tab: QWidget) -> None:
+        """Whoever is at a clinical job stays there when data open."""
+        if self.tabs.currentWidget() not in self._clinical.values():
+            self.tabs.setCurrentWidget(tab)
+
     def _follow_tab(self) -> None:
         self.run_panel.setVisible(self.tabs.currentWidget() in (self.images, self.tests, self.raw, self.corrections))
 
@@ -164,7 +196,10 @@ class MainWindow(QMainWindow):
         for action in self._study_actions:
             action.setEnabled(bool(study))
         has_only_sweeps = study and study.item_folders(Sweep.SECTION) and not study.run_folders()
-        self.tabs.setCurrentWidget(self.detectability if has_only_sweeps else self.images)
+        if not study:
+            self.tabs.setCurrentWidget(self.images)
+        elif has_only_sweeps:
+            self.tabs.setCurrentWidget(self.detectability)
 
     def reopen_last_study(self) -> None:
         if (folder := local.recall("open", None)) and Path(folder).is_dir():

@@ -77,7 +77,7 @@ class Target(Record):
     def moved(self, shift_mm: ArrayLike) -> Target:
         shape = self.shape
         if isinstance(shape, Region):
-            centre_mm = tuple((self.centre_mm + shift_mm).round(4).tolist())
+            centre_mm = tuple((self.centre_mm + np.asarray(shift_mm, float)).round(4).tolist())
             return self.model_copy(update={"shape": shape.model_copy(update={"centre_mm": centre_mm})})
         affine = shape.grid.affine
         affine[:3, 3] += np.asarray(shift_mm, float)

@@ -145,7 +145,7 @@ class Turn:
     axes: Index  # the original array axis behind each new one
     is_flipped: tuple[bool, ...]
 
-    def apply(self, values: NDArray[np.float32]) -> NDArray[np.float32]:
+    def apply[Value: np.generic](self, values: NDArray[Value]) -> NDArray[Value]:
         return np.flip(values.transpose(self.axes), tuple(axis for axis in range(3) if self.is_flipped[axis]))
 
 

@@ -79,7 +79,7 @@ class Finisher:
 
 
 def smooth_stack(values: NDArray[np.float32], grid: Grid, filter_mm: tuple[float, ...]) -> NDArray[np.float32]:
-    """Of (z, y, x, ...) with the grid's voxel sizes. `filter_mm` is the FWHM in the planes and, if it differs, across."""
+    """Of (z, y, x, ...). `filter_mm` is the FWHM in the planes and, if it differs, across."""
     for axis, fwhm_mm in enumerate(fwhm_xyz_mm(filter_mm)[::-1]):
         voxels = Axis(0, grid.spacing_mm_zyx[axis], values.shape[axis])
         values = AxisFilter(voxels, voxels, fwhm_mm)(values, axis) if fwhm_mm else values

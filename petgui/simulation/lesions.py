@@ -68,7 +68,7 @@ def lesion_counts(
     patient_position: str | None,
     workers: Workers,
 ) -> NDArray[np.float32]:
-    """Those expected in a bed whose reconstruction times `scale` is the image. Their scatter and randoms are left out."""
+    """Those expected in a bed whose reconstruction times `scale` is the image. Their scatter is left out."""
     image = ScannerImage.of(excess, layout.geometry, patient_position)
     lines = seen_lines(
         replace(image, values=image.values / np.float32(scale)), corrections.mu_per_mm, None, layout, workers

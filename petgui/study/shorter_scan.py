@@ -76,10 +76,9 @@ def _stack(
             bed = preparation.bed(number, own, must_be_counts=True)
             (draw, shares), reconstructor = draws(bed, number, own), bed.build(own)
             own.progress.start(title, len(shares))
-            yield (
-                bed.share,
-                reconstructor.reconstruct_block(draw, range(len(shares)), own) / np.array(shares, np.float32),
-            )
+            images = reconstructor.reconstruct_block(draw, range(len(shares)), own)
+            images /= np.array(shares, np.float32)
+            yield bed.share, images
 
     return stitched(parts(), preparation.plan, workers)
 

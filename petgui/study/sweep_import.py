@@ -48,7 +48,7 @@ def import_sweep(
     members = list(paths[schemes[0], iterations[0]])
     first = load(paths[schemes[0], iterations[0]][next(member for member in members if member.group is None)])
     turn = upright(first.grid)
-    grid, box = cut_to(turn.grid, turn.apply(body_of(first).astype(np.float32)) > 0, truth.lesions)
+    grid, box = cut_to(turn.grid, turn.apply(body_of(first)), truth.lesions)
     if not np.isclose(*grid.spacing_mm_zyx[1:], rtol=0.01):
         raise InputError(f"The images have {grid.describe()}. The observers need square pixels in transaxial slices")
     record = SweepRecord(

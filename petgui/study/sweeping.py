@@ -180,7 +180,7 @@ def start_sweep(
         asked=asked or {},
         inputs=record_inputs(scans, workers),
         correction_inputs=record_corrections(preparation.inputs, workers.progress),
-        grid=cut_to(turn.grid, turn.apply(body_of(image).astype(np.float32)) > 0, lesions)[0],
+        grid=cut_to(turn.grid, turn.apply(body_of(image)), lesions)[0],
         units=image.units,
         schemes={name: SCHEMES[name][0] for name in settings.schemes},
         iterations=list(range(1, settings.iterations + 1)),
