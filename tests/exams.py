@@ -24,16 +24,16 @@ def activity(lesion=8.0, shift_mm=(0, 0, 0)):
     return 1000 * (values + (lesion - 1) * np.exp(-((at - LESION_MM) ** 2).sum(axis=-1) / 72))
 
 
-def exam(values, start_s=0, length_s=60, patient="A-1", **changes):
+def exam(values, start_s=0, length_s=60, patient="A-1", grid=GRID, **changes):
     start = START + timedelta(seconds=start_s)
     usual = {
         "exam": EXAM,
         "calibration": Calibration.of("Bq/ml", START),
         "duration_s": length_s,
-        "slice_times": ((start, length_s),) * GRID.shape_zyx[0],
+        "slice_times": ((start, length_s),) * grid.shape_zyx[0],
         "subject": Subject("Hidden^Name", patient),
     }
-    return api.Volume(values.astype(np.float32), GRID, "Bq/ml", **usual | changes)
+    return api.Volume(values.astype(np.float32), grid, "Bq/ml", **usual | changes)
 
 
 def noisy(values, seed, level=6.0):

@@ -127,14 +127,16 @@ def placed(target: Target, image: Volume) -> tuple[Box, NDArray[np.bool_], bool]
 
 
 def measure(exam: Measurable, target: Target, wants_intervals: bool = True) -> Measurement:
+    from scipy.ndimage import binary_erosion
+
     image, noise = exam.image, exam.noise
     (box, within, is_cut), values = placed(target, image), image.values
     found = lesion_values(values[box][..., None], image.grid.cut(box), within, target.percent)
     notes = [f"{target.name} reaches beyond the image. Only the part inside is measured."] * is_cut
     spreads = _with_noise(exam, noise, box, within, found.mask, target.percent) if noise and wants_intervals else ""
     no_interval = f"{target.name} has no interval: {spreads}." if isinstance(spreads, str) and spreads else ""
-    if target.percent and found.mask.sum() > 0.9 * within.sum():
-        notes.append(f"The threshold of {target.name} fills its sphere, so the volume is only the sphere's.")
+    if target.percent and (found.mask & ~binary_erosion(within, border_value=1)).any():
+        notes.append(f"The threshold of {target.name} reaches the edge of its sphere, which limits the volume and TLG.")
 
     def value(name: str) -> Value:
         estimate = float(found.by_name[name][0])

@@ -136,7 +136,7 @@ class DetectabilityTab(QWidget):
                 partial(sweeps.open_paper, True),
             ),
             (
-                "Example, full (30 min, 6 GB)",
+                "Example, full (45 min, 5 GB)",
                 "That paper's whole study: 12 scans and 183,040 images.",
                 partial(sweeps.open_paper, False),
             ),

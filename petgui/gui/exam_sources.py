@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from petgui.analysis import measurable
 from petgui.analysis.measurable import Measurable
 from petgui.analysis.measuring import Measurement, measure
@@ -13,9 +15,11 @@ from petgui.gui.items import ImageItem
 from petgui.gui.session import Session
 from petgui.model.target import Target
 from petgui.model.volume import Series, Volume
+from petgui.observers.masks import usual_level
 from petgui.study.exams import of_run
 
 TICKED = "ticked"
+_AIR_SHARE, _MARGIN_VOXELS = 0.05, 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,8 +104,26 @@ class Loaded:
         return found
 
 
+def _without_air(image: Volume) -> Volume:
+    """A scanner's field is twice as wide as a patient, who would look small in it."""
+    highest = np.nan_to_num(image.values.max(axis=0))
+    rows, columns = np.nonzero(highest > _AIR_SHARE * usual_level(highest))
+    if not len(rows):
+        return image
+    box = (
+        slice(0, len(image.values)),
+        *(
+            slice(max(own.min() - _MARGIN_VOXELS, 0), min(own.max() + 1 + _MARGIN_VOXELS, count))
+            for own, count in zip((rows, columns), highest.shape, strict=True)
+        ),
+    )
+    return replace(image, values=image.values[box], grid=image.grid.cut(box))
+
+
 def load(source: ExamSource, filter_mm: tuple[float, ...], anatomy: Sequence[Layer], in_own_units: bool) -> Loaded:
     exam = replace(Measurable(source.original()) if in_own_units else source.exam(), filter_mm=filter_mm)
-    layer = replace(image_layer("exam", "", exam.image), space=source.layer.space, lies_on=source.layer.lies_on)
+    layer = replace(
+        image_layer("exam", "", _without_air(exam.image)), space=source.layer.space, lies_on=source.layer.lies_on
+    )
     layer.projection("estimate")
     return Loaded(source, exam, layer, next(filter(None, (fused([layer, ct])[1] for ct in anatomy)), None))

@@ -117,7 +117,7 @@ class FollowUpTab(QWidget):
             self.pane.buttons,
         )
         exams = split(Qt.Orientation.Horizontal, dict.fromkeys(self.views, 1))
-        layout = column(bar, split(Qt.Orientation.Vertical, {exams: 11, self.pane: 9}))
+        layout = column(bar, split(Qt.Orientation.Vertical, {exams: 13, self.pane: 8}))
         layout.setStretch(1, 1)
         self.setLayout(layout)
         for side, view in enumerate(self.views):

@@ -42,6 +42,7 @@ class PhantomTab(QWidget):
         self._circles_mm: list[Position] = []
         self.view = ExamView(session, "Phantom", lambda item: None, ("transaxial", "coronal"), in_own_units=True)
         self.form, self.charts = Form(api.PhantomSettings, _TYPED), card_of(session, "By sphere", ChartsPanel(), 280)
+        self.form.show_defaults({}, "not typed")
         self.pane = AnswerPane(session, self.charts)
         links = row(
             button("Edit the limits…", self.ask_for_limits, "link"),

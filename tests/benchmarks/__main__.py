@@ -7,7 +7,17 @@ from pathlib import Path
 
 from petgui.model.progress import Progress
 from petgui.study.warmup import ensure_compiled
-from tests.benchmarks import accuracy, beside_stir, corrections, large_scans, opening, window
+from tests.benchmarks import (
+    accuracy,
+    beside_stir,
+    clinical,
+    corrections,
+    intervals,
+    large_scans,
+    observers,
+    opening,
+    window,
+)
 from tests.benchmarks.measuring import Report
 
 PARTS = {
@@ -17,6 +27,9 @@ PARTS = {
     "large": large_scans,
     "opening": opening,
     "window": window,
+    "observers": observers,
+    "clinical": clinical,
+    "intervals": intervals,
 }
 
 report = Report()
