@@ -44,7 +44,7 @@ $(READY): pyproject.toml requirements.lock .python-version
 	touch $@
 
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --upgrade --python-version $(VERSION) --generate-hashes --no-header -q -o requirements.lock
+	uv pip compile pyproject.toml --extra dev --extra cluster --universal --upgrade --python-version $(VERSION) --generate-hashes --no-header -q -o requirements.lock
 
 clean:
 	rm -rf .venv .stir build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis

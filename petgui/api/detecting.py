@@ -57,6 +57,7 @@ def detect(
     inputs: CorrectionInputs | None = None,
     overwrite: bool = False,
     threads: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> SweepResult:
     """Sweeps schemes, iterations and filters, and lets a model observer read every image.
@@ -85,7 +86,7 @@ def detect(
     )
     place = _study(study) if scans or are_images else open_study(study)
     label = USUAL_SWEEP if name is None else name
-    with Workers(progress, threads) as workers, place.writing():
+    with Workers(progress, threads, cluster) as workers, place.writing():
         if are_images:
             sweep = import_sweep(
                 place,
@@ -211,13 +212,14 @@ def reproduce_detectability(
     *,
     overwrite: bool = False,
     threads: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> tuple[SweepResult, list[ResultTable]]:
     """The study of Kadrmas et al. Its figures and tables go to `figures/detectability` in the study."""
     from petgui.figures.observer_catalogue import write_paper
 
     place = _study(study)
-    with Workers(progress or Progress(), threads) as workers:
+    with Workers(progress or Progress(), threads, cluster) as workers:
         result, readers = paper_study(place, settings or DetectabilityPaperSettings(), overwrite, workers)
     tables = [*sweep_tables(result), training_table(readers)]
     write_paper(result, tables, place.folder / "figures" / "detectability", workers.progress)

@@ -59,12 +59,13 @@ def bootstrap(
     inputs: CorrectionInputs | None = None,
     overwrite: bool = False,
     threads: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Run:
     """Adds a run to a study, which is made if need be. Repeating the call resumes or extends the run."""
     scans, grid = load_scans(sources, opening, progress), grid_and_files(like)[0]
     place = study if isinstance(study, Study) else Path(study)
-    with Workers(progress or Progress(), threads) as workers:
+    with Workers(progress or Progress(), threads, cluster) as workers:
         return bootstrapping.bootstrap(
             scans, place, name, settings or BootstrapSettings(), workers, grid, inputs, overwrite
         )
@@ -158,13 +159,14 @@ def check_methods(
     opening: ScanOpening | None = None,
     overwrite: bool = False,
     threads: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> Comparison:
     """Tries each method on simulated twins of this scan, against a gold standard of them."""
     scan, grid, where = one_scan(source, opening, progress), grid_and_files(like)[0], region or RegionSettings()
     place = study if isinstance(study, Study) else Path(study)
     chosen = where.region_in(open_study(place) if isinstance(place, Study) or is_study(place) else None)
-    with Workers(progress or Progress(), threads) as workers:
+    with Workers(progress or Progress(), threads, cluster) as workers:
         runs = method_check.check_methods(
             scan, place, settings or CheckSettings(), chosen, grid, overwrite, workers, inputs
         )
@@ -177,6 +179,7 @@ def reproduce_bootstrap(
     *,
     overwrite: bool = False,
     threads: int | None = None,
+    cluster: str | None = None,
     progress: Progress | None = None,
 ) -> dict[str, Comparison]:
     """The study of Lartizien et al. Its figures and tables go to the study's folder `figures`.
@@ -185,7 +188,7 @@ def reproduce_bootstrap(
     """
     from petgui.figures.paper import write_paper
 
-    with Workers(progress or Progress(), threads) as workers:
+    with Workers(progress or Progress(), threads, cluster) as workers:
         made = reproduction.set_up_study(Path(study))
         reproduction.reproduce(made, settings or ReproduceSettings(), overwrite, workers)
     inside, edge = reproduction.paper_comparisons(made), reproduction.paper_comparisons(made, reproduction.ROD_EDGE)

@@ -22,6 +22,7 @@ _SHARED: dict[str, tuple[list[str], dict[str, Any]]] = {
     "study": (["study"], {"metavar": "STUDY", "help": "a study's folder"}),
     "like": (["--like"], {"metavar": "IMAGE", "help": "reconstruct on this image's grid"}),
     "threads": (["--threads"], {"type": int, "metavar": "N", "help": "by default one for each core"}),
+    "cluster": (["--cluster"], {"metavar": "ADDRESS", "help": "of a Dask scheduler, whose workers then reconstruct"}),
     "overwrite": (["--overwrite"], {"action": "store_true", "help": "replace an output that exists"}),
 }
 

@@ -66,7 +66,7 @@ def _add_bootstrap(parser: ArgumentParser) -> None:
 
 def _bootstrap(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.BootstrapSettings)
-    given = options(arguments, "like", "opening", "overwrite", "threads")
+    given = options(arguments, "like", "opening", "overwrite", "threads", "cluster")
     run = api.bootstrap(arguments.data, arguments.output, arguments.name, settings, progress=progress, **given)
     used = {name: run.record.settings[name] for name in ("resample", "method", "iterations", "subsets")}
     used |= {"units": run.record.units, "corrections": run.record.corrections}
@@ -119,14 +119,14 @@ def _compare(arguments: Namespace, progress: Progress) -> Result:
 
 def _check(arguments: Namespace, progress: Progress) -> Result:
     settings, region = settings_from(arguments, api.CheckSettings), settings_from(arguments, api.RegionSettings)
-    given = options(arguments, *_COMPUTING)
+    given = options(arguments, *_COMPUTING, "cluster")
     comparison = api.check_methods(arguments.data, arguments.output, settings, region, progress=progress, **given)
     return _reported(comparison, progress, True)
 
 
 def _reproduce(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.ReproduceSettings)
-    given = options(arguments, "overwrite", "threads")
+    given = options(arguments, "overwrite", "threads", "cluster")
     found = api.reproduce_bootstrap(arguments.output, settings, progress=progress, **given)
     folder = str(Path(arguments.output) / "figures")
     text = f"{as_plain_text(api.tables([found['fbp3d'], found['osem2d']]))}\nThe figures and tables are in {folder}"
@@ -216,7 +216,7 @@ COMMANDS = {
     "bootstrap": Command(
         "add a run to a study; repeat it to resume or extend the run",
         _bootstrap,
-        ("scans", *_COMPUTING),
+        ("scans", *_COMPUTING, "cluster"),
         "the study's folder",
         api.BootstrapSettings,
         _add_bootstrap,
@@ -244,7 +244,7 @@ COMMANDS = {
     "check": Command(
         "find out which method can be trusted on this scan",
         _check,
-        ("data", *_COMPUTING),
+        ("data", *_COMPUTING, "cluster"),
         "the study's folder",
         api.CheckSettings,
         lambda parser: add_settings(parser, api.RegionSettings, "region"),
@@ -252,7 +252,7 @@ COMMANDS = {
     "reproduce bootstrap": Command(
         "repeat the bootstrap study of Lartizien et al. (2010)",
         _reproduce,
-        ("threads", "overwrite"),
+        ("threads", "cluster", "overwrite"),
         "the study's folder",
         api.ReproduceSettings,
     ),

@@ -32,7 +32,7 @@ def _detect(arguments: Namespace, progress: Progress) -> Result:
         observer if observer.model_fields_set else None,
         scatter=settings_from(arguments, api.ScatterSettings),
         progress=progress,
-        **options(arguments, "truth", "mask", *ON_SCANS),
+        **options(arguments, "truth", "mask", "cluster", *ON_SCANS),
     )
     return with_tables(result.summary(), sweep_tables(result))
 
@@ -40,7 +40,7 @@ def _detect(arguments: Namespace, progress: Progress) -> Result:
 def _reproduce(arguments: Namespace, progress: Progress) -> Result:
     start_s, settings = time.perf_counter(), settings_from(arguments, api.DetectabilityPaperSettings)
     result, tables = api.reproduce_detectability(
-        arguments.output, settings, progress=progress, **options(arguments, "overwrite", "threads")
+        arguments.output, settings, progress=progress, **options(arguments, "overwrite", "threads", "cluster")
     )
     folder = str(Path(arguments.output) / "figures" / "detectability")
     found = with_tables(result.summary() | {"figures": folder, "seconds": time.perf_counter() - start_s}, tables)
@@ -97,7 +97,7 @@ COMMANDS = {
     "detect": Command(
         "find the scheme, iteration and filter that show lesions best",
         _detect,
-        ON_SCANS,
+        (*ON_SCANS, "cluster"),
         "the study's folder",
         api.SweepSettings,
         _add_detect,
@@ -145,7 +145,7 @@ COMMANDS = {
     "reproduce detectability": Command(
         "repeat the study of Kadrmas et al. (2009)",
         _reproduce,
-        ("threads", "overwrite"),
+        ("threads", "cluster", "overwrite"),
         "the study's folder",
         api.DetectabilityPaperSettings,
     ),

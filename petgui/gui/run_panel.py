@@ -55,6 +55,13 @@ class RunPanel(Box):
         self.like = choice_box({"": "As set above"}, "Reconstruct on the grid of an image or of another run")
         add_field(main.rows, "Name", self.name)
         add_field(self._more.rows, "Grid", self.like)
+        self.cluster = configured(
+            QLineEdit(),
+            placeholderText="this computer",
+            toolTip="The address of a Dask scheduler, such as tcp://head:8786. Runs and sweeps go there",
+        )
+        self.cluster.textChanged.connect(lambda text: setattr(session, "cluster", text.strip()))
+        add_field(self._more.rows, "Cluster", self.cluster)
         self._more.rows.addRow(self.scanner_button)
         self._more.hide()
         self._more_button = button("More settings", lambda: self._show_more(self._more.isHidden()), "link")
@@ -102,6 +109,7 @@ class RunPanel(Box):
         for signal in (
             *(group.changed for group in self.form.groups),
             self.name.textChanged,
+            self.cluster.textChanged,
             self.like.activated,
             session.overview_changed,
             session.items_changed,
@@ -213,7 +221,7 @@ class RunPanel(Box):
         words |= {"norm": norm[1].sources[0].name, "calibration": norm[1].calibration_factor} if norm else {}
         self.form.show_defaults(found.settings.model_dump() | defaults | words)
         self.name.setPlaceholderText(self._unused_name(usual_label(found.settings, scans)))
-        self.cost.setText(f"About {duration_text(found.cost.seconds)}")
+        self.cost.setText("On the cluster" if self._session.cluster else f"About {duration_text(found.cost.seconds)}")
         lines = [
             f"{_size_text(found.cost.memory_bytes)} of memory, {_size_text(found.cost.disk_bytes)} of disk",
             f"{' × '.join(map(str, grid.shape_zyx[::-1]))} voxels",

@@ -70,6 +70,7 @@ class Session(QObject):
         )
         self._watch_timer.timeout.connect(self.watch)
         self._save_timer.timeout.connect(self._save_in_background)
+        self.cluster = ""  # it is not remembered, so that no data leave this computer unasked
         self._reset(None)
 
     def _lanes(self) -> list[JobQueue | Latest]:
@@ -114,8 +115,10 @@ class Session(QObject):
     def compute(
         self, title: str, work: Callable[[Workers], object], on_done: Callable[..., object] = lambda result: None
     ) -> None:
+        cluster = self.cluster
+
         def with_workers(progress: Progress) -> object:
-            with Workers(progress) as workers:
+            with Workers(progress, cluster=cluster) as workers:
                 return work(workers)
 
         self.computing.add(title, with_workers, on_done)

@@ -141,6 +141,7 @@ class Sweeps(QObject):
         if paths := file_dialogs.ask_files(self._window, "A truth table that names scans or images"):
             name, (shared, given) = unused_name("Imported", self.labels), self._corrections()
             options: dict[str, Any] = {"settings": api.SweepSettings(**shared), "truth": paths[0], "inputs": given}
+            options["cluster"] = self._session.cluster
             self._compute(
                 name, lambda study, workers: api.detect(None, study, name, progress=workers.progress, **options)
             )

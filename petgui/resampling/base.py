@@ -49,3 +49,4 @@ class Resampling:
     prepare: Callable[[Originals], Draw]
     least_scans: int = 1
     variance_scale: Callable[[int], float] = lambda scans: 1.0
+    reads_scans: bool = False  # for each replicate, and so cannot draw on another computer

@@ -13,6 +13,6 @@ RESAMPLINGS = {
     "lmnp": Resampling("Redraw events (LMNP)", "LMNP", 1, events.prepare),
     "sp": Resampling("Redraw each bin's count (SP)", "SP", 2, parametric.prepare),
     "snp": Resampling("Mix rows of several scans (SNP)", "SNP", 3, rows.prepare, 2, rows.variance_scale),
-    "split": Resampling("Cut into shorter scans", "Split", 6, _as_they_are, 2),
-    "repeats": Resampling("Repeated scans as they are", "Repeats", 4, _as_they_are, 2),
+    "split": Resampling("Cut into shorter scans", "Split", 6, _as_they_are, 2, reads_scans=True),
+    "repeats": Resampling("Repeated scans as they are", "Repeats", 4, _as_they_are, 2, reads_scans=True),
 }

@@ -66,7 +66,10 @@ class BedReplicates:
                 )
             workers.progress.start("Reading the delayeds", 1)
             draw_delayeds = delayeds_draw(scans, frame, terms.delayeds, method, terms.corrections, workers)
-        ready = cls(number, settings, bed.share, bed.build(workers), terms.background, draw_prompts, draw_delayeds)
+        background = (
+            terms.background if settings.scatter_per_replicate else replace(terms.background, estimate_scatter=None)
+        )
+        ready = cls(number, settings, bed.share, bed.build(workers), background, draw_prompts, draw_delayeds)
         return ready, originals.load(0)
 
     def draw(self, replicate: int, workers: Workers) -> Counts:
@@ -76,16 +79,27 @@ class BedReplicates:
         if self.draw_delayeds and first.randoms_model:
             delayeds = self.draw_delayeds(replicate, generator(seed, DELAYEDS, replicate, self.number))
             randoms = first.randoms_model.of_replicate(delayeds, workers)
-        if self.settings.scatter_per_replicate and first.estimate_scatter:
+        if first.estimate_scatter:
             scatter = first.estimate_scatter(counts, randoms, workers)
         return replace(counts, background=added(randoms, scatter))
 
-    def block(self, replicates: range, bin_counts: BinCounts, workers: Workers) -> tuple[Share, NDArray[np.float32]]:
-        """Adds this bed to `bin_counts`."""
+    def read_ahead(self, replicates: range, workers: Workers) -> BedReplicates:
+        """With the scans of these replicates binned, where its draws would read them."""
+
+        def ahead(draw: Draw) -> Draw:
+            found = workers.map(lambda n: draw(n, np.random.default_rng(0)), replicates)  # such draws take no chance
+            return lambda replicate, rng: found[replicate - replicates.start]
+
+        return replace(
+            self, draw_prompts=ahead(self.draw_prompts), draw_delayeds=self.draw_delayeds and ahead(self.draw_delayeds)
+        )
+
+    def block(self, workers: Workers, replicates: range) -> tuple[Share, NDArray[np.float32], BinCounts]:
+        bin_counts = np.zeros((len(replicates), 2))
 
         def counted_draw(replicate: int) -> Counts:
-            counts, row = self.draw(replicate, workers.serial()), bin_counts[replicate - replicates.start]
-            row[:] = row[0] + counts.total(), max(row[1], counts.values.max(initial=0))
+            counts = self.draw(replicate, workers.serial())
+            bin_counts[replicate - replicates.start] = counts.total(), counts.values.max(initial=0)
             return counts
 
-        return self.share, self.reconstructor.reconstruct_block(counted_draw, replicates, workers)
+        return self.share, self.reconstructor.reconstruct_block(counted_draw, replicates, workers), bin_counts

@@ -1,15 +1,17 @@
 """Adds a run to a study, resumes it, or extends it: the three are one operation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui.compute.workers import Workers
+from petgui.compute.workers import Job, Workers
 from petgui.formats.writing import check_free_space
 from petgui.model.errors import InputError, SettingError
 from petgui.model.scan import Frame, Scan
@@ -18,7 +20,7 @@ from petgui.recon.corrections.settings import ESTIMATE
 from petgui.recon.plan import Plan
 from petgui.recon.stitching import Share, stitched
 from petgui.resampling.methods import RESAMPLINGS
-from petgui.study.bed_replicates import BedReplicates
+from petgui.study.bed_replicates import BedReplicates, BinCounts
 from petgui.study.bootstrap_settings import BootstrapSettings, block_size, disk_bytes, kept_planes
 from petgui.study.correction_inputs import CorrectionInputs, record_corrections, reopen_corrections
 from petgui.study.folder import Study, check_free_for_study, checked_label, is_study
@@ -61,6 +63,7 @@ def bootstrap(
             stack.enter_context(study.writing())
         preparation = Preparation(scans[0], settings, like, given, workers)
         _check_settings(preparation.settings, workers)
+        workers.cluster()  # a wrong address is refused before the long work
 
         def read_bed(number: int, workers: Workers) -> _ReadBed:
             sources, frame = cut_if_asked(
@@ -237,12 +240,28 @@ def _add_replicates(
         run.write_block(summary.blocks - 1, block, planes)
         run.write_summary(summary)
 
+    blocks = [range(first, min(first + size, wanted)) for first in range(summary.moments.count, wanted, size)]
+    reads_ahead = workers.cluster() and RESAMPLINGS[run.record.settings["resample"]].reads_scans
+
+    def job(
+        bed: Callable[[], BedReplicates], replicates: range
+    ) -> Job[None, tuple[Share, NDArray[np.float32], BinCounts]]:
+        data = (lambda: bed().read_ahead(replicates, workers)) if reads_ahead else bed
+        return Job(None, data, partial(BedReplicates.block, replicates=replicates), workers, len(replicates))
+
+    results = workers.in_order(job(bed, replicates) for replicates in blocks for bed in beds)
+
+    def parts(bin_counts: BinCounts) -> Iterator[tuple[Share, NDArray[np.float32]]]:
+        for _, (share, images, own) in islice(results, len(beds)):
+            bin_counts[:, 0] += own[:, 0]
+            bin_counts[:, 1] = np.maximum(bin_counts[:, 1], own[:, 1])
+            yield share, images
+
     with ThreadPoolExecutor(1, "petgui-writer") as writer:
         writing: Future[None] | None = None
-        for first in range(summary.moments.count, wanted, size):
-            replicates = range(first, min(first + size, wanted))
+        for replicates in blocks:
             bin_counts = np.zeros((len(replicates), 2))
-            block = stitched((bed().block(replicates, bin_counts, workers) for bed in beds), plan, workers)
+            block = stitched(parts(bin_counts), plan, workers)
             if writing:
                 writing.result()
             summary.moments.add(block, workers)

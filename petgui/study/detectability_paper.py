@@ -19,7 +19,7 @@ from petgui.study.folder import Study
 from petgui.study.item import versions
 from petgui.study.sweep import Sweep, SweepRecord
 from petgui.study.sweep_settings import SCHEMES, SweepSettings
-from petgui.study.sweeping import check_room, cut_to, each_missing, reconstruct_member
+from petgui.study.sweeping import MemberScan, check_room, cut_to, each_missing, reconstruct_members
 
 LABEL = "Kadrmas 2009"
 _NOTE = "The phantom and its scans are simulated."
@@ -113,6 +113,5 @@ def reconstruct_paper(study: Study, sweep: Sweep, workers: Workers) -> None:
     with study.writing():
         if missing := each_missing(sweep, workers):
             scans = _scans(SweepSettings(**sweep.record.settings), workers)
-            for member, own in missing:
-                scan = scans.scan(_day(member), member.level)
-                reconstruct_member(sweep, member, scan, CorrectionInputs(scans.mu, scans.norm), own)
+            each = (MemberScan(member, scans.scan(_day(member), member.level), own) for member, own in missing)
+            reconstruct_members(sweep, each, CorrectionInputs(scans.mu, scans.norm), workers)

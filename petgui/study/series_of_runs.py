@@ -35,6 +35,7 @@ def run_all(study: Study | Path, planned: Sequence[Planned], overwrite: bool, wo
     for number, each in enumerate(planned, 1):
         shared = None if each.settings.resample == "repeats" else kept  # a gold standard's scans are too many
         with Workers(workers.progress.part(f"Run {number} of {len(planned)}"), workers.threads) as own:
+            own.cluster = workers.cluster
             runs.append(
                 bootstrap(
                     each.scans,

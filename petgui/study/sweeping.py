@@ -1,14 +1,15 @@
 """Reconstructs a sweep's scans by each scheme, inserting lesions where it has them. Each scan is a checkpoint."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui.compute.workers import Workers
+from petgui.compute.workers import Job, Workers
 from petgui.formats.writing import check_free_space
 from petgui.model.counts import Counts
 from petgui.model.errors import InputError, SettingError
@@ -18,8 +19,9 @@ from petgui.model.scan import Scan
 from petgui.model.volume import Grid, upright
 from petgui.observers.cases import Member, check_inside
 from petgui.observers.masks import automatic_mask, body_of, lesion_room
-from petgui.recon.corrections.terms import total_of
+from petgui.recon.corrections.terms import Corrections, total_of
 from petgui.recon.methods import METHODS
+from petgui.recon.plan import Plan
 from petgui.recon.settings import ReconSettings
 from petgui.recon.stitching import Share, stitched
 from petgui.resampling.pieces import piece_of, plan_cut
@@ -62,31 +64,66 @@ def recon_settings(settings: SweepSettings) -> ReconSettings:
     return _CopySettings(**shared)
 
 
-def reconstruct_member(
-    sweep: Sweep, member: Member, scan: Scan, given: CorrectionInputs, workers: Workers, change: Change | None = None
-) -> None:
-    settings, record = SweepSettings(**sweep.record.settings), sweep.record
-    preparation = Preparation(scan, recon_settings(settings), record.grid, given, workers)
-    parts: list[list[tuple[Share, NDArray[np.float32]]]] = [[] for _ in record.schemes]
-    totals = np.zeros(3)
-    for number, own in preparation.each_bed(workers):
-        bed = preparation.bed(number, own, must_be_counts=bool(change))
-        counts = change(bed, number, own) if change else bed.terms.counts
-        background = bed.terms.background
-        totals += (
+@dataclass(frozen=True, eq=False)
+class MemberScan:
+    member: Member
+    scan: Scan
+    workers: Workers  # whose progress names it
+    change: Change | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Bed:
+    member: Member
+    whole: Plan
+    share: Share
+    totals: list[float]  # prompts, randoms and scatter
+    is_last: bool
+
+
+def _by_each_scheme(
+    data: tuple[Plan, Corrections, Counts], workers: Workers, schemes: Sequence[str], earlier: Sequence[int]
+) -> list[NDArray[np.float32]]:
+    (plan, corrections, counts), images = data, []
+    for title, method, has_psf in map(SCHEMES.__getitem__, schemes):
+        workers.progress.start(title, 1)
+        own = corrections if has_psf else replace(corrections, psf=None)
+        images.append(
+            METHODS[method].build(replace(plan, has_psf=has_psf), own, workers).reconstruct(counts, workers, earlier)
+        )
+    return images
+
+
+def _bed_jobs(sweep: Sweep, one: MemberScan, given: CorrectionInputs) -> Iterator[Job[_Bed, list[NDArray[np.float32]]]]:
+    record = sweep.record
+    preparation = Preparation(
+        one.scan, recon_settings(SweepSettings(**record.settings)), record.grid, given, one.workers
+    )
+    task = partial(_by_each_scheme, schemes=list(record.schemes), earlier=record.iterations[:-1])
+    for number, own in preparation.each_bed(one.workers):
+        bed = preparation.bed(number, own, must_be_counts=bool(one.change))
+        counts, background = one.change(bed, number, own) if one.change else bed.terms.counts, bed.terms.background
+        totals = [
             counts.total(),
             *(total_of(term, counts.layout, own) for term in (background.randoms, background.scatter)),
-        )
-        for images, (title, method, has_psf) in zip(parts, map(SCHEMES.__getitem__, record.schemes), strict=True):
-            own.progress.start(title, 1)
-            corrections = bed.terms.corrections if has_psf else replace(bed.terms.corrections, psf=None)
-            reconstructor = METHODS[method].build(replace(bed.plan, has_psf=has_psf), corrections, own)
-            images.append((bed.share, reconstructor.reconstruct(counts, own, record.iterations[:-1])))
-            del reconstructor
-    sweep.update(counts=list((dict(record.counts) | {member: tuple(totals.tolist())}).items()))
-    for scheme, images in enumerate(parts):
-        sweep.store(member, scheme, np.moveaxis(stitched(images, preparation.plan, workers), 3, 0))
-        images.clear()
+        ]
+        tag = _Bed(one.member, preparation.plan, bed.share, totals, number == preparation.numbers[-1])
+        yield Job(tag, partial(tuple, (bed.plan, bed.terms.corrections, counts)), task, own)
+
+
+def reconstruct_members(sweep: Sweep, scans: Iterable[MemberScan], given: CorrectionInputs, workers: Workers) -> None:
+    """Counts and corrections are prepared here. Each bed is then one job."""
+    beds: list[tuple[_Bed, list[NDArray[np.float32]]]] = []
+    for bed, images in workers.in_order(job for one in scans for job in _bed_jobs(sweep, one, given)):
+        beds.append((bed, images))
+        if bed.is_last:
+            totals = np.sum([each.totals for each, _ in beds], axis=0)
+            sweep.update(counts=list((dict(sweep.record.counts) | {bed.member: tuple(totals.tolist())}).items()))
+            for scheme in range(len(sweep.record.schemes)):
+                parts = [(each.share, left.pop(0)) for each, left in beds]
+                sweep.store(bed.member, scheme, np.moveaxis(stitched(parts, bed.whole, workers), 3, 0))
+                parts.clear()
+            beds.clear()
 
 
 def cut_to(grid: Grid, is_kept: NDArray[np.bool_], lesions: Sequence[Lesion] = ()) -> tuple[Grid, tuple[slice, ...]]:
@@ -159,6 +196,7 @@ def start_sweep(
 ) -> Sweep:
     """Without `members` the scans are free of lesions, which are to be inserted. A first image finds the body."""
     Sweep.check_free(study, label, overwrite)
+    workers.cluster()  # a wrong address is refused before the long work
     ensemble = settings.ensemble or ("scans" if len(scans) > 1 else "splits")
     if (ensemble == "scans") != (len(scans) > 1):
         raise SettingError("ensemble", f"'{ensemble}' needs {'one scan' if len(scans) > 1 else 'two scans or more'}")
@@ -246,12 +284,16 @@ def reconstruct_missing(
                 scans, given = reopen(record.inputs), reopen_corrections(record.correction_inputs)
                 check_same(sweep, scans, given, workers)
             settings = SweepSettings(**record.settings)
-            for member, own in missing:
+
+            def scan_of(member: Member, own: Workers) -> MemberScan:
                 number = record.members.index(Member(None, member.level) if record.origin == "inserted" else member)
                 scan = _copy(scans, number, settings, own)
-                reconstruct_member(
-                    sweep, member, scan, given or CorrectionInputs(), own, _change(sweep, member, scan, settings)
-                )
+                return MemberScan(member, scan, own, _change(sweep, member, scan, settings))
+
+            # Inserted lesions take their contrast from the lesion-free images, so those are finished first.
+            for is_free in (True, False):
+                some = (scan_of(member, own) for member, own in missing if (member.group is None) == is_free)
+                reconstruct_members(sweep, some, given or CorrectionInputs(), workers)
         if sweep.mask() is None and (mean := sweep.mean_image(None)):
             sweep.set_mask(automatic_mask(mean))
 
