@@ -5,7 +5,7 @@ BIN := .venv/bin
 READY := .venv/ready
 COMPILE := from petgui import api; from petgui.study.warmup import ensure_compiled; ensure_compiled(api.Progress())
 
-.PHONY: run test test-all bench screenshot lock clean libraries test-tools
+.PHONY: run test test-all bench screenshot deb exe dmg lock clean libraries test-tools
 
 run: $(READY) libraries
 	$(BIN)/petgui --example
@@ -26,7 +26,15 @@ bench: $(READY) test-tools $(if $(shell command -v OSMAPOSL),,.stir)
 	PATH="$$PATH:$(CURDIR)/.stir/bin" $(BIN)/python -m tests.benchmarks $(ARGS)
 
 screenshot: $(READY) test-tools
-	xvfb-run -a -s "-screen 0 1600x1000x24" $(BIN)/python scripts/screenshot.py docs/images
+	xvfb-run -a -s "-screen 0 1600x1000x24" $(BIN)/python -m scripts.screenshot docs/images
+
+# The installers need micromamba on PATH, and that for Windows also makensis.
+deb exe dmg: $(BIN)/uv
+	$(BIN)/python packaging/build.py $(if $(filter deb,$@),linux,$(if $(filter exe,$@),windows,macos))
+
+$(BIN)/uv: $(READY)
+	$(BIN)/pip install --quiet uv
+	touch $@
 
 libraries:
 	@scripts/system-packages.sh qt
@@ -43,8 +51,11 @@ $(READY): pyproject.toml requirements.lock .python-version
 	$(BIN)/python -m compileall -q petgui
 	touch $@
 
-lock:
-	uv pip compile pyproject.toml --extra dev --extra cluster --universal --upgrade --python-version $(VERSION) --generate-hashes --no-header -q -o requirements.lock
+# The installers' lock has the same versions, without the tools for development.
+LOCK := $(BIN)/uv pip compile pyproject.toml --extra cluster --universal --python-version $(VERSION) --generate-hashes --no-header -q
+lock: $(BIN)/uv
+	$(LOCK) --extra dev --upgrade -o requirements.lock
+	$(LOCK) --constraints requirements.lock --no-annotate -o packaging/requirements.lock
 
 clean:
 	rm -rf .venv .stir build dist *.egg-info .mypy_cache .ruff_cache .pytest_cache .import_linter_cache .hypothesis

@@ -27,6 +27,7 @@ from petgui.study import (
 )
 from petgui.study.calibration import Calibrated, CalibrateSettings
 from petgui.study.correction_inputs import CorrectionInputs
+from petgui.study.provenance import of_corrections
 from petgui.study.review import Review, review
 
 
@@ -99,7 +100,7 @@ def corrections(
     with Workers(progress or Progress(), threads) as workers:
         found = review(scan, settings, inputs, workers, folder, overwrite)
     for bed, own in zip(found.beds, paths, strict=False):
-        write_figures(bed, own)
+        write_figures(bed, own, of_corrections(settings))
     if found.problem:
         raise SettingError("mu", found.problem + ". The overlay has been written" * bool(folder))
     return replace(found, files=(*found.files, *chain(*paths)))

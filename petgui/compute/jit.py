@@ -6,8 +6,10 @@ other stay in one file, because numba notices changes only in a kernel's own fil
 
 import hashlib
 import os
+import shutil
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -24,6 +26,17 @@ CACHE_FOLDER = (
     / (hashlib.sha256(Path(__file__).with_name("simd.py").read_bytes()).hexdigest()[:12])
 )
 KERNELS: list[Callable[..., Any]] = []
+
+
+def _take_installed_kernels() -> None:
+    """An installer compiles them for all users, but numba reads only a cache that it can write to."""
+    installed = Path(sys.prefix) / "kernels" / CACHE_FOLDER.name
+    if any(not (CACHE_FOLDER / marker.name).exists() for marker in installed.glob("compiled-*")):
+        with suppress(OSError):
+            shutil.copytree(installed, CACHE_FOLDER, dirs_exist_ok=True)
+
+
+_take_installed_kernels()
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:

@@ -11,10 +11,11 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from petgui.figures import panel
+from petgui.figures.colours import MUTED, run_colour, themed
 from petgui.figures.layers import units_text
 from petgui.figures.noise import densities
 from petgui.figures.panel import Panel
-from petgui.figures.style import MUTED, position_text, run_colour
+from petgui.figures.style import position_text
 from petgui.formats.table import Table
 from petgui.model.volume import Position
 from petgui.study.comparison import Comparison
@@ -92,7 +93,7 @@ class _BesidePanel(Panel[BesideContent]):
             plot.setGeometry(QRectF(left, row * height + _TITLE_PX, width + extra - 10, height - _TITLE_PX - 8))
             behind, line = panel.curves(plot, 2)
             behind.setData(*reference, pen=pg.mkPen("#9aa4b2"), fillLevel=0, brush=panel.tinted(MUTED, 50))
-            line.setData(*curve, pen=pg.mkPen(run_colour(record.colour), width=1.6))
+            line.setData(*curve, pen=pg.mkPen(themed(run_colour(record.colour)), width=1.6))
             plot.setXRange(reference[0][0], reference[0][-1], padding=0.02)
             plot.setYRange(1.06 * low, 1.06 * high, padding=0)
             panel.set_title(plot, "bottom", x_title)

@@ -24,12 +24,14 @@ from petgui.formats.writing import check_ending, check_outputs
 from petgui.model.errors import InputError, SettingError
 from petgui.model.progress import Progress
 from petgui.model.volume import Position
+from petgui.study import provenance
 from petgui.study.comparison import Comparison
 from petgui.study.comparison_settings import compare_as_viewed
 from petgui.study.example import example_study, run_example
 from petgui.study.folder import Study
 from petgui.study.inputs import reopen
 from petgui.study.overview import overview
+from petgui.study.provenance import MadeBy
 from petgui.study.reader_study import ReaderStudy
 from petgui.study.reproduction import is_reproduction, paper_comparisons
 from petgui.study.run import MAPS, Run
@@ -71,6 +73,7 @@ class Figure:
     panel: type[Panel[Any]]
     content: Callable[[Request], Any]
     is_offered: Callable[[Study], bool] = lambda study: bool(study.runs())
+    made_by: Callable[[Request], MadeBy] = lambda request: provenance.of_runs(request.runs)
 
 
 def _maps(*names: str) -> Callable[[Request], MapsContent]:
@@ -156,11 +159,21 @@ FIGURES = {
     },
     **{f"fig-{n}": Figure(paper.panel_of(n), partial(_of_the_paper, n), is_reproduction) for n in paper.FIGURE_NUMBERS},
     **{
-        name: Figure(kind, partial(_of_sweep, content), lambda study: bool(Sweep.all_in(study)))
+        name: Figure(
+            kind,
+            partial(_of_sweep, content),
+            lambda study: bool(Sweep.all_in(study)),
+            lambda request: provenance.of_sweep(Sweep.named(request.study, request.item)),
+        )
         for name, (kind, content) in SWEEP_FIGURES.items()
     },
     **{
-        name: Figure(kind, partial(_of_readers, content), _has_finished_reader)
+        name: Figure(
+            kind,
+            partial(_of_readers, content),
+            _has_finished_reader,
+            lambda request: provenance.of_readers(ReaderStudy.named(request.study, request.item)),
+        )
         for name, (kind, content) in READER_FIGURES.items()
     },
 }
@@ -186,13 +199,8 @@ def save_figure(study: Study, name: str, path: Path, settings: FigureSettings, o
         if settings.group not in (groups := dict.fromkeys(filter(None, (run.record.role.group for run in runs)))):
             raise SettingError("group", f"the study's groups are: {', '.join(groups) or 'none'}")
         view = view.model_copy(update={"group": settings.group})
-    figure = FIGURES[name]
-    save_panel(
-        figure.panel,
-        figure.content(Request(study, runs, view, settings.runs is not None, settings.item)),
-        path,
-        settings,
-    )
+    figure, request = FIGURES[name], Request(study, runs, view, settings.runs is not None, settings.item)
+    save_panel(figure.panel, figure.content(request), path, settings, {"name": name} | figure.made_by(request))
 
 
 def draw_example(progress: Progress) -> list[Path]:

@@ -12,8 +12,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
+from petgui.figures.colours import CURSOR, MUTED, themed
 from petgui.figures.panel import Align, Panel
-from petgui.figures.style import CURSOR, MUTED
 from petgui.formats.table import Table
 
 _TITLE_PX, _PICK_PX, _LEAST_CHART_PX = 20, 14, 250
@@ -142,7 +142,7 @@ class ChartsPanel(Panel[Charts]):
         return pick if distance < _PICK_PX else None
 
     def _draw_line(self, painter: QPainter, number: int, line: Line) -> None:
-        (x, y), colour = self._pixels(number, line.x, line.y), QColor(line.colour)
+        (x, y), colour = self._pixels(number, line.x, line.y), QColor(themed(line.colour))
         errors = np.asarray(np.nan if line.errors is None else line.errors)
         lows, highs = (self._pixels(number, line.x, np.add(line.y, side * errors))[1] for side in (-1, 1))
         if line.style == "band":
@@ -159,7 +159,7 @@ class ChartsPanel(Panel[Charts]):
             painter.strokePath(pg.arrayToQPath(np.asarray(x, float), np.asarray(y, float), connect="finite"), pen)
         for at, middle, low, high in zip(x, y, lows, highs, strict=True):
             if math.isfinite(low):
-                painter.setPen(QPen(QColor(MUTED) if line.style == "bars" else colour, 1))
+                painter.setPen(QPen(QColor(themed(MUTED)) if line.style == "bars" else colour, 1))
                 for start, end in [((at, low), (at, high)), *(((at - 3, end), (at + 3, end)) for end in (low, high))]:
                     painter.drawLine(QPointF(*start), QPointF(*end))
             if line.style in ("points", "joined") and math.isfinite(middle):

@@ -13,10 +13,10 @@ from petgui.analysis.response import FollowUp
 from petgui.analysis.shortening import ShorterScan
 from petgui.figures.charts import Chart, Charts, Line
 from petgui.figures.clinical_text import quantity_name
+from petgui.figures.colours import INK, MUTED, REGION, run_colour
 from petgui.figures.gallery import Gallery, Mark, Tile
 from petgui.figures.layers import units_text
 from petgui.figures.outline import edges
-from petgui.figures.style import INK, MUTED, REGION, run_colour
 from petgui.study.results import Answer
 
 Row = list[tuple[Gallery | Charts, float]]  # side by side, each with its share of the width

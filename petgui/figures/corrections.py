@@ -11,16 +11,17 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from petgui.figures import panel
+from petgui.figures.colours import INK, run_colour, themed
 from petgui.figures.export import save_panel
 from petgui.figures.layers import ATTENUATION, image_layer
 from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.panel import Panel
 from petgui.figures.settings import ExportSettings
-from petgui.figures.style import INK, run_colour
 from petgui.formats.table import Table
 from petgui.model.region import Region
 from petgui.model.volume import Grid, Volume
 from petgui.recon.corrections.terms import quotient
+from petgui.study.provenance import MadeBy
 from petgui.study.review import BedReview
 from petgui.study.view import View
 
@@ -167,7 +168,7 @@ class ProfilesPanel(Panel[ProfilesContent]):
             unit, words = next(((n, words) for n, words in _UNITS if highest >= 3 * n), (1, ""))
             panel.set_title(plot, "left", title + words)
             for line, (_, colour, values) in zip(panel.curves(plot, len(curves)), curves, strict=True):
-                line.setData(positions, values / unit, pen=pg.mkPen(colour, width=1.2))
+                line.setData(positions, values / unit, pen=pg.mkPen(themed(colour), width=1.2))
             plot.setRange(xRange=(positions[0], positions[-1]), yRange=(0, 1.06 * highest / unit or 1), padding=0)
 
     def paint(self, painter: QPainter, *_: Any) -> None:
@@ -193,7 +194,7 @@ def figure_paths(folder: Path, beds: int) -> list[list[Path]]:
     return [[folder / (f"bed-{n + 1:03d}-{name}" if beds > 1 else name) for name in FIGURE_FILES] for n in range(beds)]
 
 
-def write_figures(bed: BedReview, paths: list[Path]) -> None:
-    save_panel(MapsPanel, replace(overlay(bed), shows_cursor=False), paths[0], ExportSettings())
+def write_figures(bed: BedReview, paths: list[Path], made_by: MadeBy) -> None:
+    save_panel(MapsPanel, replace(overlay(bed), shows_cursor=False), paths[0], ExportSettings(), made_by)
     for path in paths[1:]:
-        save_panel(ProfilesPanel, ProfilesContent(bed), path, ExportSettings())
+        save_panel(ProfilesPanel, ProfilesContent(bed), path, ExportSettings(), made_by)

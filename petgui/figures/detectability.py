@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from petgui.figures.charts import Chart, Charts, Line
+from petgui.figures.colours import CURSOR, MUTED, REGION, run_colour
 from petgui.figures.gallery import Gallery, Mark, Tile
 from petgui.figures.observer_tables import beside_model, observer_words
-from petgui.figures.style import CURSOR, MUTED, REGION, colour_table, run_colour
+from petgui.figures.style import colour_table
 from petgui.model.lesion import index_of
 from petgui.observers.analysis import SIMULATED, Analysis
 from petgui.observers.lroc import Numbers, fraction_found

@@ -10,8 +10,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
+from petgui.figures.colours import REGION, on_image
 from petgui.figures.panel import Align, Panel
-from petgui.figures.style import MUTED, REGION
 from petgui.formats.table import Table
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _CAPTION_PX, _TICKS_PX = 5, 20, 66, 16, 34
@@ -80,6 +80,12 @@ class GalleryPanel(Panel[Gallery]):
         super().__init__()
         self.tiles: list[tuple[QRectF, Tile]] = []
 
+    def corners(self) -> list[QPointF]:
+        return [rect.topLeft() for rect, _ in self.tiles]
+
+    def _bar_px(self) -> int:
+        return _BAR_PX * (not self.look.no_colour_bar)
+
     def _measures(self, content: Gallery, width_px: float) -> tuple[int, float, float, float, float]:
         """The columns; the room that is not for tiles, across and down; that above each row; a tile's aspect."""
         columns, (rows, across) = max(map(len, content.rows)), content.rows[0][0].values.shape
@@ -87,7 +93,7 @@ class GalleryPanel(Panel[Gallery]):
         left = _ROW_TITLE_PX * bool(content.row_titles) + _TICKS_PX * bool(content.axes)
         below = panel.paragraph_height(content.caption, width_px - 16) + 8 + _TICKS_PX * bool(content.axes)
         aspect = rows * content.pixel_mm[0] / (across * content.pixel_mm[1]) if content.pixel_mm else 0.9
-        return columns, left + _BAR_PX + _GAP_PX * columns, below + above * len(content.rows), above, aspect
+        return columns, left + self._bar_px() + _GAP_PX * columns, below + above * len(content.rows), above, aspect
 
     def height_for(self, width_px: float) -> float:
         if not (self.content and self.content.rows):
@@ -106,7 +112,7 @@ class GalleryPanel(Panel[Gallery]):
         )
         if content.pixel_mm:
             width, height = min(width, height / aspect), min(height, width * aspect)
-        left = across_px - _BAR_PX - _GAP_PX * columns + (self.width() - across_px - columns * width) / 2
+        left = across_px - self._bar_px() - _GAP_PX * columns + (self.width() - across_px - columns * width) / 2
         top = above + (self.height() - down_px - len(content.rows) * height) / 2
         self.tiles = [
             (QRectF(left + column * (width + _GAP_PX), top + row * (height + above), width, height), tile)
@@ -164,16 +170,15 @@ class GalleryPanel(Panel[Gallery]):
             )
         if content.axes:
             self._draw_axes(painter, content, whole)
-        ink = MUTED if content.colour_map == "inverse-grey" else "#e8ebf0"
+        ink = on_image(content.colour_map)
         for letter, side in zip(content.sides, (Align.AlignLeft, Align.AlignRight), strict=False):
-            panel.draw_text(
-                painter, QRectF(first.left() + 3, first.top() + 2, first.width() - 6, 12), letter, side, ink, 10, True
-            )
-        if content.pixel_mm:
+            panel.draw_text(painter, first.adjusted(3, 0, -3, 0), letter, side, ink, 10, True)
+        if content.pixel_mm and not self.look.no_scale_bar:
             rect, tile = self.tiles[-1]
             panel.draw_scale_bar(painter, rect, tile.values.shape[1] * content.pixel_mm[1], ink)
         bar = QRectF(whole.right() + _GAP_PX + 2, whole.top(), _BAR_PX - 2, min(whole.height(), 260))
-        panel.draw_colour_bar(painter, bar, content.levels, content.colour_map, content.units)
+        if self._bar_px():
+            panel.draw_colour_bar(painter, bar, content.levels, content.colour_map, content.units)
         below = QRectF(8, whole.bottom() + 6 + _TICKS_PX * bool(content.axes), self.width() - 16, 200)
         panel.draw_paragraph(painter, below, content.caption, Align.AlignHCenter)
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from petgui.analysis.moments import relative_error_of_sd
-from petgui.figures.style import MUTED, number, run_colour
+from petgui.figures.colours import MUTED, run_colour
+from petgui.figures.style import number
 from petgui.model.region import Region
 from petgui.model.volume import Grid, Position, Turn, Volume, upright
 from petgui.study.run import MAPS, Maps, Run

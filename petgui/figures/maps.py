@@ -13,10 +13,11 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
+from petgui.figures.colours import CURSOR, MUTED, REGION, on_image
 from petgui.figures.layers import ATTENUATION, CV_LEAST_MEAN, HOUNSFIELD, Layer, cursor_for, units_text
 from petgui.figures.outline import edges
 from petgui.figures.panel import Align, Panel, draw_text
-from petgui.figures.style import CURSOR, MUTED, REGION, font, number, position_text
+from petgui.figures.style import font, number, position_text
 from petgui.formats.table import Table
 from petgui.model.region import Region
 from petgui.model.volume import Grid, Position
@@ -233,9 +234,12 @@ class MapsPanel(Panel[MapsContent]):
     def cell_at(self, point: QPointF) -> Cell | None:
         return next((cell for row in self.rows for cell in row if cell.rect.contains(point)), None)
 
+    def corners(self) -> list[QPointF]:
+        return [cell.rect.topLeft() for row in self.rows for cell in row]
+
     def _margins_px(self, content: MapsContent, width_px: float) -> tuple[float, float]:
         footnote_px = 0 if content.is_bare else panel.paragraph_height(content.footnote(), width_px - 16) + 10
-        across_px = _ROW_TITLE_PX + _BAR_PX + _GAP_PX * len(content.columns)
+        across_px = _ROW_TITLE_PX + _BAR_PX * (not self.look.no_colour_bar) + _GAP_PX * len(content.columns)
         return across_px, _header_px(content) + footnote_px + _GAP_PX * len(content.rows)
 
     def _extents_mm(self, content: MapsContent) -> NDArray[np.float64]:
@@ -283,10 +287,14 @@ class MapsPanel(Panel[MapsContent]):
             for cell in row:
                 _draw_cell(painter, cell, is_marked=row is self.rows[0])
             bar = QRectF(row[-1].rect.right() + _GAP_PX + 2, top, _BAR_PX - 2, bottom - top)
-            panel.draw_colour_bar(painter, bar, content.levels(scale), content.colour_map(scale), content.units(name))
+            if not self.look.no_colour_bar:
+                panel.draw_colour_bar(
+                    painter, bar, content.levels(scale), content.colour_map(scale), content.units(name)
+                )
             if row is self.rows[0]:
                 _draw_headers(painter, row, top)
-        _draw_scale_bar(painter, self.rows[-1][0])
+        if not self.look.no_scale_bar:
+            _draw_scale_bar(painter, self.rows[-1][0])
         footnote = QRectF(8, bottom + 8, self.width() - 16, self.height() - bottom)
         panel.draw_paragraph(painter, footnote, content.footnote(), Align.AlignHCenter)
 
@@ -409,7 +417,7 @@ def _draw_cell(painter: QPainter, cell: Cell, is_marked: bool) -> None:
 
 
 def _overlay_colour(cell: Cell) -> str:
-    return MUTED if cell.content.colour_map(cell.scale) == "inverse-grey" else "#e8ebf0"
+    return on_image(cell.content.colour_map(cell.scale))
 
 
 def _draw_scale_bar(painter: QPainter, cell: Cell) -> None:

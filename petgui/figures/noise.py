@@ -11,9 +11,10 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter
 
 from petgui.figures import panel
+from petgui.figures.colours import RULE, themed
 from petgui.figures.layers import Layer, units_text
 from petgui.figures.panel import Panel
-from petgui.figures.style import RULE, number, position_text
+from petgui.figures.style import number, position_text
 from petgui.formats.table import Table
 from petgui.model.volume import Position
 from petgui.study.voxel import REACH_VOXELS, VoxelNoise, voxel_noise
@@ -117,11 +118,16 @@ class PdfPanel(_NoisePanel):
             list(edges[[0, -1]]),
         )
         for (layer, noise), density, steps, mark in zip(content.voxels, heights, lines[::2], lines[1::2], strict=True):
-            pen, brush = pg.mkPen(layer.colour, width=1.5), panel.tinted(layer.colour, 34) if len(heights) < 4 else None
+            pen, brush = (
+                pg.mkPen(themed(layer.colour), width=1.5),
+                panel.tinted(layer.colour, 34) if len(heights) < 4 else None,
+            )
             steps.setData(edges.repeat(2), np.pad(density.repeat(2), 1), pen=pen, fillLevel=0, brush=brush)
             reach.append(float(layer.maps["estimate"][layer.grid.nearest_index(noise.position_mm)]))
             mark.setData(
-                np.array(reach[-1:] * 2), np.array([0, top]), pen=pg.mkPen(layer.colour, style=Qt.PenStyle.DashLine)
+                np.array(reach[-1:] * 2),
+                np.array([0, top]),
+                pen=pg.mkPen(themed(layer.colour), style=Qt.PenStyle.DashLine),
             )
         plot.setXRange(min(reach), max(reach), padding=0.03)
         plot.setYRange(0, top, padding=0)
@@ -143,7 +149,7 @@ class CovariancePanel(_NoisePanel):
         super().__init__()
         self.plots = [panel.plain_plot(self, f"Δ{axis} (mm)", "Covariance" if axis == "x" else None) for axis in "xyz"]
         for plot in self.plots:
-            plot.addItem(pg.InfiniteLine(0, 0, pen=RULE), ignoreBounds=True)
+            plot.addItem(pg.InfiniteLine(0, 0, pen=themed(RULE)), ignoreBounds=True)
 
     def plot(self, content: NoiseContent) -> None:
         reach_mm = REACH_VOXELS * max(layer.grid.spacing_mm_zyx[2] for layer, _ in content.voxels)
@@ -153,7 +159,7 @@ class CovariancePanel(_NoisePanel):
                 profile = noise.profiles[axis]
                 near = (abs(profile.distances_mm) <= 1.001 * reach_mm) & np.isfinite(profile.covariance)
                 curve.setData(
-                    profile.distances_mm[near], profile.covariance[near], pen=pg.mkPen(layer.colour, width=1.5)
+                    profile.distances_mm[near], profile.covariance[near], pen=pg.mkPen(themed(layer.colour), width=1.5)
                 )
                 low, high = min(low, profile.covariance[near].min()), max(high, profile.covariance[near].max())
         for plot in self.plots:

@@ -22,6 +22,7 @@ from petgui.figures.tables import ResultTable
 from petgui.figures.tables_panel import TablesPanel
 from petgui.model.progress import Progress
 from petgui.observers.analysis import Analysis, AnalysisSettings, analyse
+from petgui.study.provenance import of_sweep
 from petgui.study.reader_study import ReaderStudy
 from petgui.study.scoring import SweepResult
 
@@ -65,7 +66,9 @@ def write_paper(result: SweepResult, tables: list[ResultTable], folder: Path, pr
             content = content_of(result, points) if name in ("cases", "radius") else content_of(result)  # type: ignore[call-arg]
             for ending in (".png", ".pdf"):
                 stem = f"fig-{_NUMBERS[name]}" if name in _NUMBERS else name
-                save_panel(kind, content, folder / f"{stem}{ending}", ExportSettings(width_mm=180))
+                save_panel(
+                    kind, content, folder / f"{stem}{ending}", ExportSettings(width_mm=180), of_sweep(result.sweep)
+                )
             progress.advance()
     for table in tables:
         for ending in (".csv", ".tex"):

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 
-from petgui.figures.style import INK, MUTED, RULE, colour_table, font, number
+from petgui.figures.colours import INK, MUTED, PAPER, RULE, themed
+from petgui.figures.settings import ExportSettings
+from petgui.figures.style import colour_table, font, number
 from petgui.formats.table import Table
 
 Align = Qt.AlignmentFlag
@@ -31,6 +33,7 @@ class Panel[Content](pg.GraphicsWidget):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.content: Content | None = None
+        self.look = ExportSettings()
 
     def show_content(self, content: Content) -> None:
         self.content = content
@@ -51,6 +54,10 @@ class Panel[Content](pg.GraphicsWidget):  # type: ignore[misc]
         """In a file."""
         return max(0.42 * width_px, 230)
 
+    def corners(self) -> list[QPointF]:
+        """The top left of each part that takes a letter, in the order of reading."""
+        return [each.pos() for each in self.childItems() if isinstance(each, pg.PlotItem) and each.isVisible()]
+
     def pick(self, point: QPointF) -> Any:
         """What a click here stands for, or None."""
 
@@ -60,7 +67,7 @@ class Panel[Content](pg.GraphicsWidget):  # type: ignore[misc]
 
 class Canvas[Content](pg.GraphicsView):  # type: ignore[misc]
     def __init__(self, panel: Panel[Content]) -> None:
-        super().__init__(background="w")
+        super().__init__(background=themed(PAPER))
         self.panel = panel
         self.setCentralItem(panel)
 
@@ -76,7 +83,7 @@ def draw_text(
 ) -> None:
     """One line, shortened if it does not fit."""
     painter.setFont(font(size_px, is_bold))
-    painter.setPen(QColor(colour))
+    painter.setPen(QColor(themed(colour)))
     if text_width(text, size_px, is_bold) > rect.width() + 1:
         text = QFontMetricsF(painter.font()).elidedText(text, Qt.TextElideMode.ElideRight, rect.width() + 1)
     painter.drawText(rect, align.value | _ONE_LINE, text)
@@ -94,7 +101,7 @@ def paragraph_height(text: str, width_px: float) -> float:
 
 def draw_paragraph(painter: QPainter, rect: QRectF, text: str, align: Qt.AlignmentFlag = Align.AlignCenter) -> None:
     painter.setFont(font(11))
-    painter.setPen(QColor(MUTED))
+    painter.setPen(QColor(themed(MUTED)))
     painter.drawText(rect, align | Qt.TextFlag.TextWordWrap, text)
 
 
@@ -113,7 +120,7 @@ def draw_dot(painter: QPainter, centre: QPointF, colour: str, radius_px: float =
     painter.save()
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(colour))
+    painter.setBrush(QColor(themed(colour)))
     painter.drawEllipse(centre, radius_px, radius_px)
     painter.restore()
 
@@ -166,7 +173,7 @@ def _colour_strip(colour_map: str) -> QImage:
 
 
 def draw_frame(painter: QPainter, rect: QRectF) -> None:
-    painter.setPen(QPen(QColor(RULE), 1))
+    painter.setPen(QPen(QColor(themed(RULE)), 1))
     painter.setBrush(Qt.BrushStyle.NoBrush)
     painter.drawRect(rect)
 
@@ -179,7 +186,7 @@ def round_step(least: float) -> float:
 
 def draw_scale_bar(painter: QPainter, rect: QRectF, width_mm: float, colour: str) -> None:
     length_mm, start = round_step(width_mm / 12), rect.bottomLeft() + QPointF(6, -6)
-    painter.setPen(QPen(QColor(colour), 2, c=Qt.PenCapStyle.FlatCap))
+    painter.setPen(QPen(QColor(themed(colour)), 2, c=Qt.PenCapStyle.FlatCap))
     painter.drawLine(start, start + QPointF(length_mm / width_mm * rect.width(), 0))
     place = QRectF(start.x(), start.y() - 15, 60, 12)
     draw_text(painter, place, f"{number(length_mm)} mm", Align.AlignLeft, colour, 10)
@@ -197,7 +204,7 @@ def draw_colour_bar(painter: QPainter, rect: QRectF, levels: tuple[float, float]
     step, widest = round_step((high - low) / max(min(rect.height() / 28, 6), 2)), 0.0
     for count in range(math.ceil(low / step), math.floor(high / step) + 1):
         y, text = bar.bottom() - (count * step - low) / (high - low) * bar.height(), number(count * step, 4)
-        painter.setPen(QColor(MUTED))
+        painter.setPen(QColor(themed(MUTED)))
         painter.drawLine(QPointF(bar.right(), y), QPointF(bar.right() + 3, y))
         y = min(max(y, bar.top() + 5), bar.bottom() - 5)
         draw_text(painter, QRectF(bar.right() + 5, y - 7, 70, 14), text, Align.AlignLeft, size_px=11)
@@ -221,7 +228,7 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
 
 def plain_plot(parent: Panel[Any], x_title: str, y_title: str | None) -> Any:
     """A plot without pyqtgraph's menus and buttons. Its titles are HTML, so they must be our own words."""
-    axes = {side: _Axis(side, pen=MUTED, textPen=INK) for side in ("left", "bottom")}
+    axes = {side: _Axis(side, pen=themed(MUTED), textPen=themed(INK)) for side in ("left", "bottom")}
     plot = pg.PlotItem(axisItems=axes, enableMenu=False)
     plot.setParentItem(parent)  # only now, or it would not notice a scene that the parent is in already
     plot.hideButtons()
@@ -258,6 +265,6 @@ def curves(plot: Any, count: int) -> list[Any]:
 
 
 def tinted(colour: str, alpha: int) -> QColor:
-    tint = QColor(colour)
+    tint = QColor(themed(colour))
     tint.setAlpha(alpha)
     return tint

@@ -14,6 +14,7 @@ from petgui.figures.table_text import TEXT_TYPES, write_tables
 from petgui.figures.tables import tables_of
 from petgui.model.progress import Progress
 from petgui.study.comparison import Comparison
+from petgui.study.provenance import of_runs
 from petgui.study.reproduction import HOTTEST_ROD, landmarks_mm
 from petgui.study.view import View
 
@@ -39,9 +40,11 @@ def write_paper(
     """`edge` has the same runs at the rod's edge."""
     progress.start("Drawing the figures", len(FIGURE_NUMBERS))
     for number in FIGURE_NUMBERS:
-        content = content_of(number, comparisons)
+        content, made_by = content_of(number, comparisons), of_runs(each.run for each in comparisons[number % 2].runs)
         for ending in (".png", ".pdf"):
-            save_panel(panel_of(number), content, folder / f"fig-{number}{ending}", ExportSettings(width_mm=180))
+            save_panel(
+                panel_of(number), content, folder / f"fig-{number}{ending}", ExportSettings(width_mm=180), made_by
+            )
         progress.advance()
     for table in tables_of(comparisons):
         for ending in (".csv", ".tex"):

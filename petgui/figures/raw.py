@@ -10,8 +10,9 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from petgui.figures import panel
+from petgui.figures.colours import CURSOR, run_colour, themed
 from petgui.figures.panel import Panel
-from petgui.figures.style import CURSOR, colour_table, run_colour
+from petgui.figures.style import colour_table
 from petgui.formats.table import Table
 from petgui.study.overview import Overview
 
@@ -77,9 +78,10 @@ class SinogramPanel(_RawPanel):
             area = self.mapRectFromScene(plot.vb.sceneBoundingRect())
             panel.draw_text(painter, QRectF(area.left() - 30, 3, area.width() + 60, 18), title, is_bold=True)
             bar = QRectF(area.right() + 10, area.top(), 68, area.height())
-            panel.draw_colour_bar(
-                painter, bar, _levels(values), content.colour_map, "Value" if overview.problem else "Prompts"
-            )
+            if not self.look.no_colour_bar:
+                panel.draw_colour_bar(
+                    painter, bar, _levels(values), content.colour_map, "Value" if overview.problem else "Prompts"
+                )
 
     def table(self) -> Table:
         if not self._shown:
@@ -119,7 +121,7 @@ class _StepsPanel(_RawPanel):
         for number, ((_, edges, values), curve) in enumerate(
             zip(self._steps, panel.curves(self._plot, len(self._steps)), strict=True)
         ):
-            pen, brush = pg.mkPen(run_colour(number), width=1.5), panel.tinted(run_colour(number), 30)
+            pen, brush = pg.mkPen(themed(run_colour(number)), width=1.5), panel.tinted(run_colour(number), 30)
             curve.setData(edges.repeat(2)[1:-1], values.repeat(2), pen=pen, fillLevel=0, brush=brush)
             self._plot.setXRange(edges[0], edges[-1], padding=0)
         self._plot.setYRange(0, 1.08 * max((values.max() for *_, values in self._steps), default=0) or 1, padding=0)

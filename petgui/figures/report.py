@@ -15,13 +15,13 @@ from petgui.figures import detectability
 from petgui.figures.charts import Charts, ChartsPanel
 from petgui.figures.clinical import pictured
 from petgui.figures.clinical_text import Said, said
+from petgui.figures.colours import MUTED
 from petgui.figures.export import laid_out, paint_into
 from petgui.figures.gallery import Gallery, GalleryPanel
 from petgui.figures.layers import of_one_group, run_layer
 from petgui.figures.maps import MapsContent, MapsPanel
 from petgui.figures.observer_tables import observer_words, sweep_tables
 from petgui.figures.panel import Panel
-from petgui.figures.style import MUTED
 from petgui.figures.table_text import as_html
 from petgui.figures.tables import Cell, ResultTable, number_cell
 from petgui.figures.tables_panel import HtmlPanel

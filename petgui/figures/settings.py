@@ -8,8 +8,25 @@ from petgui.model.settings import Names, Settings, ThreeNumbers
 
 
 class ExportSettings(Settings):
-    width_mm: float = Field(default=170, ge=40, le=500, title="Width (mm)", description="Of the figure on paper.")
+    width_mm: float = Field(
+        default=170,
+        ge=40,
+        le=500,
+        title="Width (mm)",
+        description="On paper: 85 for a single column, 170 for a double one.",
+    )
     dpi: int = Field(default=300, ge=50, le=1200, title="Resolution (dpi)", description="Of a PNG.")
+    font_pt: float = Field(
+        default=7, ge=4, le=16, title="Text (pt)", description="The size of labels and ticks on paper."
+    )
+    letters: bool = Field(
+        default=False, title="Panel letters", description="Marks the parts a, b, c, in the order of reading."
+    )
+    no_scale_bar: bool = Field(default=False, title="No scale bar", description="Leaves it out of images.")
+    no_colour_bar: bool = Field(
+        default=False, title="No colour bar", description="Leaves it out, and with it the units."
+    )
+    dark: bool = Field(default=False, title="Dark background", description="For slides.")
 
 
 class FigureSettings(ExportSettings):

@@ -11,15 +11,7 @@ from numpy.typing import NDArray
 from PySide6.QtGui import QColor, QFont, QFontDatabase
 from PySide6.QtWidgets import QApplication
 
-INK, MUTED, RULE, ACCENT = "#1c2430", "#5f6b7c", "#d5dae2", "#0b6bcb"
-CURSOR, REGION = "#e8850c", "#00b8a9"
-# Okabe and Ito's palette, then Tol's: all stay distinct for colour-blind readers.
-_RUN_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#332288", "#882255", "#999933"]
 COLOUR_MAPS = {"inverse-grey": "Inverse grey", "grey": "Grey", "inferno": "Inferno", "viridis": "Viridis"}
-
-
-def run_colour(number: int) -> str:
-    return _RUN_COLOURS[number % len(_RUN_COLOURS)]
 
 
 @cache
@@ -31,7 +23,7 @@ def application() -> QApplication:
         QFontDatabase.addApplicationFontFromData(
             (resources.files("petgui.resources") / f"fonts/Inter-{weight}.otf").read_bytes()
         )
-    pg.setConfigOptions(imageAxisOrder="row-major", antialias=True, background="w", foreground=INK)
+    pg.setConfigOptions(imageAxisOrder="row-major", antialias=True)
     return app
 
 

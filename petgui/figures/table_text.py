@@ -4,6 +4,7 @@ import html
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from petgui.figures.colours import INK, MARKED, MUTED
 from petgui.figures.tables import Cell, ResultTable
 from petgui.formats.table import Table, as_csv
 from petgui.formats.writing import write_text
@@ -36,30 +37,33 @@ def as_rows(tables: Sequence[ResultTable]) -> Table:
     return rows
 
 
-def _html_cell(cell: Cell, tag: str, is_first: bool, rule: str) -> str:
+Tone = Callable[[str], str]  # `themed` for what is drawn. Files and the clipboard are for white paper
+
+
+def _html_cell(cell: Cell, tag: str, is_first: bool, rule: str, tone: Tone) -> str:
     # Excel reads this format as "text", and so runs no label as a formula.
     style = rule + ("mso-number-format:'\\@';" if cell.value is None else "")
-    style += "font-weight:bold;background-color:#e3f3e8;" if cell.is_marked else "font-weight:normal;"
+    style += f"font-weight:bold;background-color:{tone(MARKED)};" if cell.is_marked else "font-weight:normal;"
     align = "left" if is_first else "right"
     return f'<{tag} align="{align}" style="white-space:nowrap;padding:3px 9px;{style}">{html.escape(cell.text)}</{tag}>'
 
 
-def html_grid(table: ResultTable) -> str:
-    top, bottom = "border-top:1px solid #1c2430;", "border-bottom:1px solid #1c2430;"
+def html_grid(table: ResultTable, tone: Tone = str) -> str:
+    top, bottom = (f"border-{side}:1px solid {tone(INK)};" for side in ("top", "bottom"))
     rows = [("th", list(map(Cell, table.headings)), top + bottom)]
     rows += [("td", list(row), bottom * (row is table.rows[-1])) for row in table.rows]
     lines = [
-        f"<tr>{''.join(_html_cell(cell, tag, not column, rule) for column, cell in enumerate(cells))}</tr>"
+        f"<tr>{''.join(_html_cell(cell, tag, not column, rule, tone) for column, cell in enumerate(cells))}</tr>"
         for tag, cells, rule in rows
     ]
     return '<table cellspacing="0" style="border-collapse:collapse">\n' + "\n".join(lines) + "\n</table>"
 
 
-def as_html(tables: Sequence[ResultTable]) -> str:
+def as_html(tables: Sequence[ResultTable], tone: Tone = str) -> str:
     parts = [
         f'<p style="margin-bottom:4px"><b>{html.escape(table.title)}</b>'
         f"{'<br>' * bool(table.meaning)}{html.escape(table.meaning)}</p>\n"
-        f'{html_grid(table)}\n<p style="margin-top:4px;margin-bottom:16px;color:#5f6b7c">'
+        f'{html_grid(table, tone)}\n<p style="margin-top:4px;margin-bottom:16px;color:{tone(MUTED)}">'
         f"<small>{html.escape(table.footnote)}</small></p>"
         for table in tables
     ]

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from PySide6.QtGui import QPainter, QTextDocument
+from PySide6.QtGui import QAbstractTextDocumentLayout, QColor, QPainter, QPalette, QTextDocument
 
+from petgui.figures.colours import INK, themed
 from petgui.figures.panel import Panel
 from petgui.figures.style import font
 from petgui.figures.table_text import as_html, as_rows
@@ -33,12 +34,14 @@ class HtmlPanel[Content](Panel[Content]):
     def paint(self, painter: QPainter, *_: Any) -> None:
         document, scale = self._document(self.width())
         painter.scale(scale, scale)
-        document.drawContents(painter)
+        context = QAbstractTextDocumentLayout.PaintContext()
+        context.palette.setColor(QPalette.ColorRole.Text, QColor(themed(INK)))
+        document.documentLayout().draw(painter, context)
 
 
 class TablesPanel(HtmlPanel[Sequence[ResultTable]]):
     def html(self) -> str:
-        return as_html(self.content or ())
+        return as_html(self.content or (), themed)
 
     def table(self) -> Table:
         return as_rows(self.content or ())

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import shiboken6
 from pyqtgraph.util.garbage_collector import GarbageCollector
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from petgui.compute.jit import load_compiler
 from petgui.figures.style import application
 from petgui.gui.jobs import LOG_NAME, explain
 from petgui.gui.theme import apply_theme
-from petgui.gui.window import MainWindow
+from petgui.gui.window import NEW_THEME, MainWindow
 from petgui.study import local
 
 _SWITCH_INTERVAL_S = 0.0005  # the GUI thread waits this long each time that a worker holds the GIL
@@ -26,7 +27,8 @@ def start_window(paths: Sequence[Path] = (), example: bool = False) -> MainWindo
     """Shows the window and returns it. The caller runs the event loop."""
     if QApplication.instance() is None:
         QApplication(["petgui"])
-    apply_theme(application())
+    app, chosen = application(), local.recall("theme", "system")
+    apply_theme(app, app.styleHints().colorScheme() == Qt.ColorScheme.Dark if chosen == "system" else chosen == "dark")
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     load_compiler()  # it holds the GIL, so better now than while the window is up
     window = MainWindow()
@@ -61,6 +63,8 @@ def run_window(paths: Sequence[Path], example: bool) -> int:
     _collector = collect_garbage_on_gui_thread()
     sys.excepthook = lambda kind, error, trace: window.session.failed.emit(explain(error))
     signal.signal(signal.SIGINT, lambda number, frame: window.close())
-    status = application().exec()
+    while (status := application().exec()) == NEW_THEME:
+        destroy(window)
+        window = start_window()
     destroy(window)
     return status

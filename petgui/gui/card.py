@@ -1,22 +1,18 @@
 """A panel in the window, with its title and its ways out: the clipboard and files."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QSizePolicy, QWidget
 
-from petgui.figures.export import file_types, panel_image, save_panel
+from petgui.figures.export import panel_image
 from petgui.figures.maps import MapsContent
 from petgui.figures.panel import Canvas
-from petgui.figures.settings import ExportSettings
 from petgui.formats.table import as_csv
-from petgui.formats.writing import check_outputs
-from petgui.gui import dialogs, file_dialogs
+from petgui.gui.export_dialog import ExportDialog, usual_export
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, configured, label, row
-from petgui.study import local
 
 
 class Card[Content](Box):
@@ -44,7 +40,7 @@ class Card[Content](Box):
         return replace(content, shows_cursor=False) if isinstance(content, MapsContent) else content
 
     def copy_picture(self) -> None:
-        settings = ExportSettings(**local.recall("export", {}))
+        settings = usual_export()
         self._session.attempt(
             lambda: QApplication.clipboard().setImage(panel_image(type(self.panel), self._for_paper(), settings))
         )
@@ -56,18 +52,4 @@ class Card[Content](Box):
         QApplication.clipboard().setMimeData(numbers)
 
     def ask_and_save(self) -> None:
-        explanation = (
-            "A journal's column is about 85 mm wide, and its page 170 mm. Copied pictures use these values too."
-        )
-        settings = dialogs.ask_settings(
-            self, "Save figure", ExportSettings, values=local.recall("export", {}), explanation=explanation
-        )
-        if settings and (
-            output := file_dialogs.ask_output(self, "Save figure", self._title, file_types(type(self.panel)))
-        ):
-            local.remember("export", {}, lambda old: settings.model_dump())
-            self._session.attempt(lambda: self.save(*output, settings))
-
-    def save(self, path: Path, overwrite: bool, settings: ExportSettings) -> None:
-        check_outputs([path], [], overwrite)
-        save_panel(type(self.panel), self._for_paper(), path, settings)
+        ExportDialog(self, self._session, self._title, type(self.panel), self._for_paper()).open()

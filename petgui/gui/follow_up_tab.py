@@ -15,8 +15,8 @@ from petgui import api
 from petgui.analysis import response
 from petgui.analysis.findings import findings
 from petgui.api.measuring import link_exams
+from petgui.figures.colours import run_colour
 from petgui.figures.maps import Ring
-from petgui.figures.style import run_colour
 from petgui.gui import dialogs
 from petgui.gui.actions import Actions
 from petgui.gui.answer_pane import AnswerPane

@@ -1,12 +1,14 @@
 """Parts that the tabs of results share."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtGui import QKeyEvent, QMouseEvent
 from PySide6.QtWidgets import QBoxLayout, QMenu, QPushButton, QScrollArea, QStackedWidget, QWidget
 
+from petgui.figures.charts import ChartsPanel
 from petgui.figures.panel import Canvas, Panel
 from petgui.figures.tables import ResultTable
 from petgui.gui.card import Card
@@ -31,6 +33,20 @@ class PickingCanvas[Content](Canvas[Content]):
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if (pick := self.panel.pick(event.position())) is not None:
             self.picked.emit(pick)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """In a chart, the left and right arrows ring a point, and Enter picks it."""
+        if not (isinstance(panel := self.panel, ChartsPanel) and panel.content and (places := panel.places())):
+            event.ignore()
+            return
+        picks, chosen = [pick for _, pick in places], panel.content.chosen
+        if step := {Qt.Key.Key_Left.value: -1, Qt.Key.Key_Right.value: 1}.get(event.key()):
+            number = picks.index(chosen) + step if chosen in picks else 0
+            panel.show_content(replace(panel.content, chosen=picks[number % len(picks)]))
+        elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and chosen in picks:
+            self.picked.emit(chosen)
+        else:
+            event.ignore()
 
 
 def card_of(session: Session, title: str, panel: Panel[Any], height_px: int = 0) -> Card[Any]:

@@ -10,9 +10,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import QWidget
 
+from petgui.figures.colours import CURSOR, REGION
 from petgui.figures.gallery import Mark, draw_marks, tile_position
 from petgui.figures.panel import coloured
-from petgui.figures.style import CURSOR, REGION
 from petgui.gui.jobs import explain
 from petgui.gui.theme import Box, button, column, configured, label, row
 from petgui.model.errors import InputError

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from PySide6.QtCore import QMimeData, Qt
 from PySide6.QtWidgets import QApplication, QLabel, QWidget
 
+from petgui.figures.colours import themed
 from petgui.figures.export import file_types, save_panel
-from petgui.figures.settings import ExportSettings
 from petgui.figures.table_text import as_html, as_rows, html_grid
 from petgui.figures.tables import ResultTable
 from petgui.figures.tables_panel import TablesPanel
 from petgui.formats.table import as_csv
 from petgui.formats.writing import check_outputs
 from petgui.gui import file_dialogs
+from petgui.gui.export_dialog import made_by, usual_export
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, button, column, label, row
-from petgui.study import local
 
 
 def copy_tables(tables: Sequence[ResultTable]) -> None:
@@ -32,7 +32,7 @@ def ask_and_save_tables(session: Session, parent: QWidget, tables: Sequence[Resu
 
         def save() -> None:
             check_outputs([output[0]], [], output[1])
-            save_panel(TablesPanel, tables, output[0], ExportSettings(**local.recall("export", {})))
+            save_panel(TablesPanel, tables, output[0], usual_export(), made_by(parent))
 
         session.attempt(save)
 
@@ -57,7 +57,7 @@ class TableCard(Box):
         self.table = table
         self._title.setText(table.title)
         self._meaning.setText(table.meaning)
-        self._grid.setText(html_grid(table))
+        self._grid.setText(html_grid(table, themed))
         self._footnote.setText(table.footnote)
         for text in (self._meaning, self._footnote):
             text.setVisible(bool(text.text()))

@@ -8,9 +8,10 @@ from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtGui import QColor, QIcon, QKeyEvent, QPainter, QPixmap
 from PySide6.QtWidgets import QHeaderView, QMenu, QTreeWidget, QTreeWidgetItem
 
+from petgui.figures.colours import MUTED, themed
 from petgui.figures.layers import Layer
 from petgui.figures.panel import draw_dot
-from petgui.figures.style import MUTED, font
+from petgui.figures.style import font
 from petgui.gui.actions import REGION_KEY, Actions
 from petgui.gui.session import Session
 from petgui.gui.theme import configured
@@ -138,7 +139,7 @@ class StudyTree(QTreeWidget):
             item.setFirstColumnSpanned(not row.detail)
             item.setText(1, row.detail)
             item.setFont(1, font(11))
-            item.setForeground(1, QColor(MUTED))
+            item.setForeground(1, QColor(themed(MUTED)))
             item.setTextAlignment(1, Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         group.setHidden(not rows)
 

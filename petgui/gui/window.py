@@ -1,18 +1,31 @@
 """The main window: its parts, its menus, and what happens when it opens and closes."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QPoint, QSize, Qt
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QGraphicsView, QMainWindow, QMenu, QMessageBox, QStackedWidget, QTabWidget, QWidget
+from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import (
+    QApplication,
+    QGraphicsView,
+    QMainWindow,
+    QMenu,
+    QMessageBox,
+    QStackedWidget,
+    QTabWidget,
+    QWidget,
+)
 
 from petgui.gui.actions import Actions
 from petgui.gui.corrections_tab import CorrectionsTab
 from petgui.gui.detectability_tab import DetectabilityTab
+from petgui.gui.exam_view import ExamView
 from petgui.gui.follow_up_tab import FollowUpTab
 from petgui.gui.images_tab import ImagesTab
 from petgui.gui.job_bar import JobBar
+from petgui.gui.jobs import LOG_NAME
+from petgui.gui.manual import Manual
 from petgui.gui.map_canvas import GESTURES
 from petgui.gui.phantom_tab import PhantomTab
 from petgui.gui.raw_tab import RawTab
@@ -27,10 +40,23 @@ from petgui.gui.sweeps import Sweeps
 from petgui.gui.tests_tab import TestsTab
 from petgui.gui.theme import Banner, Box, button, column, label, row
 from petgui.gui.tree import StudyTree
-from petgui.study import local
+from petgui.study import local, provenance
+from petgui.study.provenance import MadeBy
 from petgui.study.sweep import Sweep
 
+NEW_THEME = 100  # the event loop ends with this to have the window made anew
 _LEAST_TABS_PX = 780
+_THEMES = {"system": "As the system", "light": "Light", "dark": "Dark"}
+_PAGES = {  # of the manual, by tab
+    "Tests": "methods-compared.md",
+    "Corrections": "window.md#corrections",
+    "SUV": "suv.md",
+    "Follow-up": "suv.md#follow-up",
+    "Shorter scan": "scanner.md",
+    "Phantom": "scanner.md#the-nema-phantom",
+    "Detectability": "detectability.md",
+    "Readers": "detectability.md#reader-studies",
+}
 
 
 class MainWindow(QMainWindow):
@@ -41,11 +67,11 @@ class MainWindow(QMainWindow):
         self.session = session = Session(self)
         self.do = Actions(session, self)
         self.error, self.job_bar, self.start_page = (
-            Banner("error"),
+            Banner("error", "Show the log", self.show_log),
             JobBar(session),
             StartPage(session, self.do, self.start_job),
         )
-        self.note = Banner("note")
+        self.note, self.missing = Banner("note"), Banner("note", "Find the files…", self.do.opening.open_files)
         self.tree, self.run_panel = StudyTree(session, self.do), RunPanel(session, self.do)
         self.images, self.raw, self.tabs = ImagesTab(session, self.do.opening.edit_suv), RawTab(session), QTabWidget()
         self.tabs.addTab(self.images, "Images")
@@ -88,14 +114,15 @@ class MainWindow(QMainWindow):
         self._pages = QStackedWidget()
         self._pages.addWidget(self.start_page)
         self._pages.addWidget(Box("backdrop", row(side, centre, self.run_panel, spacing=0)))
-        whole = column(self.error, self.note, self._pages, self.job_bar, spacing=0)
-        whole.setStretch(2, 1)
+        whole = column(self.error, self.note, self.missing, self._pages, self.job_bar, spacing=0)
+        whole.setStretch(3, 1)
         self.setCentralWidget(Box("backdrop", whole))
         self._add_menus()
         for canvas in self.findChildren(QGraphicsView):
             canvas.setAcceptDrops(False)  # so that drops reach the window
 
         session.failed.connect(self._show_error)
+        session.items_changed.connect(self._offer_relinking)
         session.noted.connect(self.note.say)
         session.study_changed.connect(self._follow_study)
         session.scan_shown.connect(lambda: self._suggest(self.raw))
@@ -143,6 +170,20 @@ class MainWindow(QMainWindow):
         add(edit, "&Undo", do.undo, keys.Undo, needs_study=True)
         add(edit, "&Copy the maps", self.images.maps.copy_picture, "Ctrl+Shift+C", needs_study=True)
         add(edit, "&Reset zoom and grey scale", self.images.canvas.reset, needs_study=True)
+        view, themes = self.menuBar().addMenu("&View"), QActionGroup(self)
+        for index in range(self.tabs.count()):
+            add(
+                view,
+                self.tabs.tabText(index),
+                partial(self.tabs.setCurrentIndex, index),
+                f"Ctrl+{(index + 1) % 10}",
+                True,
+            )
+        view.addSeparator()
+        for name, title in _THEMES.items():
+            action = themes.addAction(view.addAction(title, partial(self._choose_theme, name)))
+            action.setCheckable(True)
+            action.setChecked(name == local.recall("theme", "system"))
         run = self.menuBar().addMenu("&Run")
         add(run, "&Run", self.run_panel.run, "Ctrl+R", needs_study=True)
         add(run, "Reconstruct &once", self.run_panel.reconstruct, needs_study=True)
@@ -151,9 +192,60 @@ class MainWindow(QMainWindow):
         add(run, "&Export replicates…", self.run_panel.export_replicates, needs_study=True)
         add(run, "&Cancel the job", self.job_bar.cancel, "Esc")
         about = self.menuBar().addMenu("&Help")
-        add(about, "&Mouse and keys", lambda: QMessageBox.information(self, "In the maps", GESTURES), keys.HelpContents)
+        add(about, "&Manual", self.show_manual, "F1")
+        add(about, "Mouse and &keys", lambda: QMessageBox.information(self, "In the maps", GESTURES))
+        add(about, "Show the &log", self.show_log)
         add(about, "&Self-test", do.self_test)
         add(about, "&About petgui", do.about)
+
+    def show_manual(self) -> Manual:
+        return Manual(self, _PAGES.get(self.tabs.tabText(self.tabs.currentIndex()), "window.md"))
+
+    def show_log(self) -> None:
+        log = local.home() / LOG_NAME
+        box = QMessageBox(
+            QMessageBox.Icon.NoIcon,
+            "The log",
+            "It holds the kind of each fault and its place in petgui, and nothing of your data.",
+            parent=self,
+        )
+        box.setDetailedText((log.exists() and log.read_text("utf-8")) or "It is empty.")
+        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        box.open()
+
+    def _choose_theme(self, name: str) -> None:
+        local.remember("theme", "", lambda old: name)
+        if self.session.computing.jobs or self.session.reading.jobs:
+            self.note.say("A job is running, so the colours will change at the next start.", again=True)
+        else:
+            QApplication.exit(NEW_THEME)
+
+    def made_by(self) -> MadeBy:
+        """For the figures of the tab that is shown."""
+        session, tab = self.session, self.tabs.currentWidget()
+        if tab is self.detectability and self.sweeps.shown:
+            return provenance.of_sweep(self.sweeps.shown.sweep)
+        if tab is self.readers:
+            return provenance.of_readers(readers) if (readers := self.readers.shown.readers) else {}
+        if tab is self.corrections:
+            return provenance.of_corrections(self.run_panel.settings())
+        if isinstance(tab, SuvTab | FollowUpTab | ShorterTab | PhantomTab):
+            keys, answer = [view.key for view in tab.findChildren(ExamView)], tab.pane.answer
+            runs = provenance.of_runs(layer.run for layer in session.runs if layer.run and layer.key in keys)
+            return runs | {"settings": answer and answer.settings.model_dump(mode="json")}
+        images = [item.record.settings for item in session.ticked_images() if item.record.settings]
+        return provenance.of_runs(layer.run for layer in session.ticked_runs() if layer.run) | {"images": images}
+
+    def _offer_relinking(self) -> None:
+        session = self.session
+        lost = sum(not each.scan for each in session.scans.values()) + sum(
+            not each.image for each in session.images.values()
+        )
+        text = (
+            f"{lost} of the study's source files cannot be found. Its results are all here. Once opened, "
+            "the files are recognised."
+        )
+        self.missing.say(text if lost else "", offers=True)
 
     def _show_actions(self) -> None:
         if key := self.tree.current_key():
@@ -184,7 +276,7 @@ class MainWindow(QMainWindow):
             self.tabs.setCurrentWidget(self.images)
 
     def _show_error(self, text: str) -> None:
-        self.error.say(text, again=True)
+        self.error.say(text, again=True, offers=LOG_NAME in text)
 
     def _follow_study(self) -> None:
         study = self.session.study

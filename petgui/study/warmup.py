@@ -68,7 +68,7 @@ def ensure_compiled(progress: Progress) -> None:
 
 
 def _run_child(progress: Progress) -> None:
-    command = [sys.executable, "-P", "-m", __name__]
+    command = [sys.executable, "-I" if sys.flags.isolated else "-P", "-m", __name__]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as child:
         assert child.stdout
         counter = threading.Thread(target=_count_lines, args=(child.stdout, progress))

@@ -1,8 +1,11 @@
 """Figures are rendered back to pixels, and probed where the data say that something must be."""
 
 import csv
+import json
+import re
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from petgui import api
 from petgui.figures.export import save_panel
 from petgui.figures.layers import image_layer
 from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.panel import text_width
 from petgui.figures.settings import ExportSettings
 from petgui.study.view import View
 from tests.phantoms import head_first_grid, noisy_scans, truth_on
@@ -86,3 +90,44 @@ def test_the_patient_is_shown_as_radiologists_expect(qapp, tmp_path, plane, is_r
     red, green, blue = pixels(tmp_path / "a.png")[:, :600].transpose(2, 0, 1)
     frame, hot = np.argwhere((blue > green + 60) & (green < 30)), np.argwhere((red > 200) & (blue < 80))
     assert (hot.mean(axis=0) > (frame.min(axis=0) + frame.max(axis=0)) / 2).tolist() == [is_low, is_right]
+
+
+@pytest.mark.parametrize("ending", ["png", "svg", "pdf"])
+def test_a_file_says_what_made_it(qapp, study, tmp_path, ending):
+    path = api.figure(study, "pdf", tmp_path / f"a.{ending}", api.FigureSettings(font_pt=8, runs=("<b>bold</b> & co",)))
+    if ending == "png":
+        text = QImage(str(path)).text("Description")
+    else:
+        xml = path.read_bytes() if ending == "svg" else re.search(rb"<x:xmpmeta.*</x:xmpmeta>", path.read_bytes())[0]
+        text = ElementTree.fromstring(xml).find(".//{*}desc" if ending == "svg" else ".//{*}li").text
+    made = json.loads(text)
+    assert (made["figure"]["font_pt"], made["runs"][0]["label"]) == (8, "<b>bold</b> & co")
+    assert made["runs"][0]["settings"].items() >= {"seed": 0, "replicates": 50, "filter_mm": [4]}.items()
+
+
+def test_text_is_text_of_the_size_asked_for(qapp, study, tmp_path):
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not installed")
+
+    def words(**look):
+        path = api.figure(study, "maps", tmp_path / "a.pdf", api.FigureSettings(**look), overwrite=True)
+        found = re.findall(
+            r'xMin="(.+?)".*xMax="(.+?)".*>(.+)</word>',
+            subprocess.check_output(["pdftotext", "-bbox", path, "-"], text=True),
+        )
+        return {word: float(right) - float(left) for left, right, word in found}
+
+    usual, single = words(), words(width_mm=85, font_pt=9, letters=True, no_colour_bar=True)
+    assert usual["replicate"] == pytest.approx(text_width("replicate", 11) / 11 * 7, rel=0.03)
+    assert single["replicate"] / usual["replicate"] == pytest.approx(9 / 7, rel=0.03)
+    assert (set("abcd") <= set(single), "d" in usual) == (True, False)
+    assert ("a.u." in usual, "a.u." in single) == (True, False)
+
+
+def test_dark_figures_leave_the_next_one_light(qapp, study, tmp_path):
+    for name in ("maps", "covariance", "tables"):
+        dark, light = (
+            pixels(api.figure(study, name, tmp_path / f"{name}{look}.png", api.FigureSettings(dark=look, dpi=60)))
+            for look in (True, False)
+        )
+        assert (dark[0, 0].max() < 50, dark.max() > 150, light[0, 0].min()) == (True, True, 255)
