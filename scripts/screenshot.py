@@ -64,7 +64,13 @@ def clinical(window, shoot, home):
     phantom = whole_body.filled(1).phantom(1)
     (activity, grid), (mu, _) = blurred(phantom.activity), blurred(phantom.mu)
     activity *= 1000 / np.median(activity[activity > activity.mean()])
-    lesion = max(whole_body.lesions_of(1), key=lambda each: each.diameter_mm)
+    surroundings = gaussian_filter(activity, 4).clip(1000)
+    lesion = max(
+        whole_body.lesions_of(1),
+        key=lambda each: float(
+            activity[grid.nearest_index(each.centre_mm)] / surroundings[grid.nearest_index(each.centre_mm)]
+        ),
+    )
     liver_mm = grid.position_mm(
         np.unravel_index(gaussian_filter(1.0 * (abs(activity - 2000) < 400), 4).argmax(), grid.shape_zyx)
     )
@@ -94,7 +100,7 @@ def clinical(window, shoot, home):
     )
     place(window.suv.view)
     shoot("suv")
-    begin(window.follow_up, pet=frames(activity, 0), later=frames(np.minimum(activity, 0.7 * activity + 700), 1))
+    begin(window.follow_up, pet=frames(activity, 0), later=frames(np.minimum(activity, 0.8 * activity + 400), 1))
     place(window.follow_up.baseline)
     window.follow_up.confirm()
     shoot("follow-up")

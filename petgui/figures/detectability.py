@@ -34,7 +34,7 @@ def _area_range(result: SweepResult) -> tuple[float, float]:
 
 def by_filter(result: SweepResult, chosen: Point | None = None) -> Charts:
     record, charts = result.sweep.record, []
-    shades = np.linspace(225, 0, len(record.iterations)).astype(int)
+    shades = np.linspace(225, 50, len(record.iterations)).astype(int)
     for scheme, title in enumerate(result.titles):
         lines = [
             Line(
@@ -48,8 +48,8 @@ def by_filter(result: SweepResult, chosen: Point | None = None) -> Charts:
             for number, (iteration, shade) in enumerate(zip(record.iterations, shades, strict=True))
         ]
         best = result.describe(result.best(scheme)).removeprefix(f"{title}, ")
-        charts.append(Chart(f"{title} (best: {best})", _FILTER, result.area_name, lines, _area_range(result)))
-    return Charts(charts, observer_words(result), chosen)
+        charts.append(Chart(f"{title}: {best}", _FILTER, result.area_name, lines, _area_range(result)))
+    return Charts(charts, f"Each title has the best setting. {observer_words(result)}", chosen)
 
 
 def by_iteration(result: SweepResult, chosen: Point | None = None) -> Charts:

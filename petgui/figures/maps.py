@@ -226,6 +226,12 @@ class Cell:
         return np.moveaxis(self.layer.maps[self.name], 2 - through, 0)[index[2 - through]]  # type: ignore[no-any-return]
 
 
+def _enlargement(content: MapsContent) -> float:
+    _, depth_mm, length_mm = np.ptp(content.bounds_mm, axis=0)
+    is_beside = len(content.layers) == 1 and len(content.columns) > 1 and content.columns[0][1] == "transaxial"
+    return float(length_mm / depth_mm) if is_beside and length_mm > 1.3 * depth_mm else 1.0
+
+
 class MapsPanel(Panel[MapsContent]):
     def __init__(self) -> None:
         super().__init__()
@@ -243,9 +249,11 @@ class MapsPanel(Panel[MapsContent]):
         return across_px, _header_px(content) + footnote_px + _GAP_PX * len(content.rows)
 
     def _extents_mm(self, content: MapsContent) -> NDArray[np.float64]:
-        """(column, width and height)"""
+        """(column, width and height). Beside a tall coronal slice, the transaxial one is enlarged to match it."""
         size_mm = np.ptp(content.bounds_mm, axis=0)
-        return np.array([size_mm[list(PLANE_AXES[plane][:2])] for _, plane in content.columns])
+        extents_mm = np.array([size_mm[list(PLANE_AXES[plane][:2])] for _, plane in content.columns])
+        extents_mm[0] *= _enlargement(content)
+        return extents_mm
 
     def height_for(self, width_px: float) -> float:
         if not (self.content and self.content.layers):
@@ -293,8 +301,8 @@ class MapsPanel(Panel[MapsContent]):
                 )
             if row is self.rows[0]:
                 _draw_headers(painter, row, top)
-        if not self.look.no_scale_bar:
-            _draw_scale_bar(painter, self.rows[-1][0])
+        for cell in () if self.look.no_scale_bar else self.rows[-1][: 1 + (_enlargement(content) > 1)]:
+            _draw_scale_bar(painter, cell)
         footnote = QRectF(8, bottom + 8, self.width() - 16, self.height() - bottom)
         panel.draw_paragraph(painter, footnote, content.footnote(), Align.AlignHCenter)
 

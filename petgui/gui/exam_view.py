@@ -21,7 +21,7 @@ from petgui.gui.jobs import explain
 from petgui.gui.session import Session
 from petgui.gui.slice_canvas import Gesture, SliceCanvas
 from petgui.gui.suv_dialog import SuvDialog
-from petgui.gui.theme import button, configured, label
+from petgui.gui.theme import button, label
 from petgui.model.errors import InputError
 from petgui.model.region import Region
 from petgui.model.target import Target
@@ -53,7 +53,7 @@ class ExamView(Card[MapsContent]):
         in_own_units: bool = False,
     ) -> None:
         self.slices, self.names = SliceCanvas(self._change_view), choice_box({}, "What is measured")
-        self.facts = configured(label(role="muted"), minimumWidth=1)
+        self.facts = label(role="muted", wraps=True)
         edit = button(
             "Dose and times…", self.edit_entries, "link", "Weight, height, sex, dose and times, for SUV and SUL"
         )
@@ -78,7 +78,7 @@ class ExamView(Card[MapsContent]):
         self._asked: tuple[object, ...] = ()
         self._loading = session.new_lane(self._take)
         self.slices.begin = self._begin
-        self.names.setMinimumContentsLength(30 if len(planes) == 3 else 16)
+        self.names.setMinimumContentsLength(30 if len(planes) == 3 else 22)
         self.names.activated.connect(lambda: self.choose(self.names.currentData()))
         session.items_changed.connect(self.follow)
 

@@ -40,10 +40,13 @@ def _space_out(document: QTextDocument) -> None:
             look.setBottomMargin(10)
             frame.setFormat(look)
     for block in map(document.findBlockByNumber, range(document.blockCount())):
-        if (margins := block.blockFormat()).headingLevel():
-            margins.setTopMargin(18)
-            margins.setBottomMargin(6)
-            QTextCursor(block).setBlockFormat(margins)
+        if (
+            not (cursor := QTextCursor(block)).currentTable()
+            and not (margins := block.blockFormat()).nonBreakableLines()
+        ):
+            margins.setTopMargin(20 if margins.headingLevel() else 0)
+            margins.setBottomMargin(4 if block.textList() else 10)
+            cursor.setBlockFormat(margins)
 
 
 class Manual(QDialog):

@@ -50,6 +50,7 @@ def apply_theme(app: QApplication, is_dark: bool = False) -> None:
         ((role.PlaceholderText,), "#7d8898"),
         ((role.Highlight,), SELECTED),
         ((role.Link,), ACCENT),
+        ((role.Base,), PAPER),
     ]:
         for each in roles:
             palette.setColor(each, QColor(_shade(colour)))
