@@ -24,6 +24,8 @@ def _fill(template: Path, target: Path, **values: object) -> None:
 def linux(stage: Path) -> None:
     own, program, share = HERE / "linux", stage / "opt" / "petgui", stage / "usr" / "share"
     bundle(System("linux-64", "x86_64-manylinux_2_34"), program)
+    # Qt brings in the system's copies of these libraries, which may be older than Python's modules need.
+    (program / f"lib/python{PYTHON}/site-packages/own-libraries.pth").write_text("import pyexpat, zlib, _lzma, _zstd\n")
     for name in ("petgui", "add-to-menu", "petgui.desktop"):
         _fill(own / name, program / name)
     shutil.copy(ROOT / "resources" / "icons" / "petgui.svg", program)

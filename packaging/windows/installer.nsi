@@ -1,5 +1,9 @@
 ; For one user, without administrator rights. The folder is fixed, since an upgrade or removal deletes all of it.
-Unicode true
+!if /FileExists "${NSISDIR}/Stubs/zlib-amd64-unicode"
+    Target amd64-unicode
+!else
+    Unicode true
+!endif
 Name "petgui @VERSION@"
 OutFile "@OUTPUT@"
 InstallDir "$LOCALAPPDATA\Programs\petgui"

@@ -12,7 +12,8 @@ from petgui.figures.beside_reference import NOT_KEPT, BesideContent, Covariances
 from petgui.figures.convergence import ConvergenceContent, convergence
 from petgui.figures.export import file_types, save_panel
 from petgui.figures.layers import Layer, cursor_for, of_one_group, run_layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.noise import CovariancePanel, NoiseContent, PdfPanel, noise_at
 from petgui.figures.observer_catalogue import READER_FIGURES, SWEEP_FIGURES
 from petgui.figures.panel import Panel

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from petgui.figures.colours import run_colour
 from petgui.figures.layers import Layer, layer_of, units_text
-from petgui.figures.maps import MapsContent
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.style import number
 from petgui.model.volume import Grid, Position
 from petgui.study.comparison import Comparison

@@ -14,7 +14,8 @@ from petgui.figures import panel
 from petgui.figures.colours import INK, run_colour, themed
 from petgui.figures.export import save_panel
 from petgui.figures.layers import ATTENUATION, image_layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.panel import Panel
 from petgui.figures.settings import ExportSettings
 from petgui.formats.table import Table

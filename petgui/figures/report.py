@@ -19,7 +19,8 @@ from petgui.figures.colours import MUTED
 from petgui.figures.export import laid_out, paint_into
 from petgui.figures.gallery import Gallery, GalleryPanel
 from petgui.figures.layers import of_one_group, run_layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.observer_tables import observer_words, sweep_tables
 from petgui.figures.panel import Panel
 from petgui.figures.table_text import as_html

@@ -10,7 +10,8 @@ from PySide6.QtGui import QImage
 from petgui.compute.workers import Workers
 from petgui.figures.export import panel_image
 from petgui.figures.layers import image_layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.settings import ExportSettings
 from petgui.formats.loading import load
 from petgui.formats.saving import save

@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData
 from PySide6.QtWidgets import QApplication, QMenu, QPushButton, QSizePolicy, QWidget
 
 from petgui.figures.export import panel_image
-from petgui.figures.maps import MapsContent
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.panel import Canvas
 from petgui.formats.table import as_csv
 from petgui.gui.export_dialog import ExportDialog, usual_export

@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QGridLayout, QSlider, QWidget
 
 from petgui.compute.workers import Workers
 from petgui.figures.corrections import ProfilesContent, ProfilesPanel, overlay
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.panel import Canvas
 from petgui.gui.actions import Actions
 from petgui.gui.card import Card

@@ -11,7 +11,7 @@ from PySide6.QtGui import QMouseEvent, QShowEvent
 from petgui.analysis.measuring import Measurement
 from petgui.figures.colours import CURSOR, REGION, run_colour
 from petgui.figures.layers import HOUNSFIELD
-from petgui.figures.maps import PLANE_AXES, Cell, MapsContent, Ring, Shape
+from petgui.figures.maps_content import PLANE_AXES, Cell, MapsContent, Ring, Shape
 from petgui.formats.opening import SuvSettings
 from petgui.gui.card import Card
 from petgui.gui.exam_sources import TICKED, ExamSource, Loaded, exam_sources, load

@@ -16,7 +16,7 @@ from petgui.analysis import response
 from petgui.analysis.findings import findings
 from petgui.api.measuring import link_exams
 from petgui.figures.colours import run_colour
-from petgui.figures.maps import Ring
+from petgui.figures.maps_content import Ring
 from petgui.gui import dialogs
 from petgui.gui.actions import Actions
 from petgui.gui.answer_pane import AnswerPane

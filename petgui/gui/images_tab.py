@@ -7,7 +7,7 @@ from typing import cast
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QComboBox, QMenu, QPushButton, QSplitter, QWidget
 
-from petgui.figures.maps import PLANES, MapsContent
+from petgui.figures.maps_content import PLANES, MapsContent
 from petgui.figures.noise import CovariancePanel, NoiseContent, PdfPanel, noise_at
 from petgui.figures.panel import Canvas
 from petgui.figures.style import COLOUR_MAPS

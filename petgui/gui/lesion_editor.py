@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QWidget
 from petgui import api
 from petgui.api.files import one_image
 from petgui.figures.colours import REGION, run_colour
-from petgui.figures.maps import Cell, MapsContent, Ring, Shape
+from petgui.figures.maps_content import Cell, MapsContent, Ring, Shape
 from petgui.formats.table import as_csv
 from petgui.formats.truth import read_truth, truth_rows
 from petgui.formats.writing import check_outputs, write_text

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PySide6.QtCore import QPointF, Qt, Signal
 from PySide6.QtGui import QMouseEvent
 
-from petgui.figures.maps import Cell
+from petgui.figures.maps_content import Cell
 from petgui.gui import region_gestures
 from petgui.gui.session import Session
 from petgui.gui.slice_canvas import Gesture, SliceCanvas

@@ -12,7 +12,7 @@ from petgui.analysis.nema_layout import DIAMETERS_MM
 from petgui.figures.charts import ChartsPanel
 from petgui.figures.clinical import phantom_charts
 from petgui.figures.colours import run_colour
-from petgui.figures.maps import Ring
+from petgui.figures.maps_content import Ring
 from petgui.gui import dialogs
 from petgui.gui.answer_pane import AnswerPane
 from petgui.gui.exam_view import ExamView

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from petgui.figures.maps import PLANE_AXES
+from petgui.figures.maps_content import PLANE_AXES
 from petgui.model.region import Region
 from petgui.model.volume import Position
 

@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QDialog, QScrollArea, QWidget
 
 from petgui.compute.workers import Workers
 from petgui.figures.layers import Layer, image_layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.panel import Canvas
 from petgui.figures.raw import RawContent, SinogramPanel
 from petgui.formats.entry import Entry

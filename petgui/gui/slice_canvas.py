@@ -8,7 +8,8 @@ import numpy as np
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QWheelEvent
 
-from petgui.figures.maps import PLANE_AXES, Cell, MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import PLANE_AXES, Cell, MapsContent
 from petgui.figures.panel import Canvas
 from petgui.figures.style import number, position_text
 from petgui.model.volume import Position

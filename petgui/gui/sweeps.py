@@ -138,9 +138,13 @@ class Sweeps(QObject):
             )
 
     def import_table(self) -> None:
-        if paths := file_dialogs.ask_files(self._window, "A truth table that names scans or images"):
+        paths = file_dialogs.ask_files(self._window, "A truth table that names scans or images")
+        explanation = "Images are only filtered. The other settings are for raw scans."
+        if paths and (
+            asked := dialogs.ask_settings(self._window, "New sweep", api.SweepSettings, _ASKED, explanation=explanation)
+        ):
             name, (shared, given) = unused_name("Imported", self.labels), self._corrections()
-            options: dict[str, Any] = {"settings": api.SweepSettings(**shared), "truth": paths[0], "inputs": given}
+            options: dict[str, Any] = {"settings": asked.model_copy(update=shared), "truth": paths[0], "inputs": given}
             options["cluster"] = self._session.cluster
             self._compute(
                 name, lambda study, workers: api.detect(None, study, name, progress=workers.progress, **options)

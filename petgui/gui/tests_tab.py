@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QCheckBox, QScrollArea, QStackedWidget, QWidget
 from petgui.figures.beside_reference import CovariancesPanel, PdfsPanel, noise_beside_reference
 from petgui.figures.convergence import convergence
 from petgui.figures.layers import Layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.panel import Canvas, Panel
 from petgui.figures.tables import ResultTable, tables_of
 from petgui.gui.card import Card

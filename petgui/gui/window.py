@@ -1,16 +1,13 @@
-"""The main window: its parts, its menus, and what happens when it opens and closes."""
+"""The main window: its parts, and what happens when it opens and closes."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QPoint, QSize, Qt
-from PySide6.QtGui import QAction, QActionGroup, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import (
     QApplication,
     QGraphicsView,
     QMainWindow,
-    QMenu,
     QMessageBox,
     QStackedWidget,
     QTabWidget,
@@ -26,7 +23,7 @@ from petgui.gui.images_tab import ImagesTab
 from petgui.gui.job_bar import JobBar
 from petgui.gui.jobs import LOG_NAME
 from petgui.gui.manual import Manual
-from petgui.gui.map_canvas import GESTURES
+from petgui.gui.menus import add_menus
 from petgui.gui.phantom_tab import PhantomTab
 from petgui.gui.raw_tab import RawTab
 from petgui.gui.readers_tab import ReadersTab
@@ -46,7 +43,6 @@ from petgui.study.sweep import Sweep
 
 NEW_THEME = 100  # the event loop ends with this to have the window made anew
 _LEAST_TABS_PX = 780
-_THEMES = {"system": "As the system", "light": "Light", "dark": "Dark"}
 _PAGES = {  # of the manual, by tab
     "Tests": "methods-compared.md",
     "Corrections": "window.md#corrections",
@@ -63,7 +59,6 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self.setAcceptDrops(True)
-        self._study_actions: list[QAction] = []
         self.session = session = Session(self)
         self.do = Actions(session, self)
         self.error, self.job_bar, self.start_page = (
@@ -117,7 +112,7 @@ class MainWindow(QMainWindow):
         whole = column(self.error, self.note, self.missing, self._pages, self.job_bar, spacing=0)
         whole.setStretch(3, 1)
         self.setCentralWidget(Box("backdrop", whole))
-        self._add_menus()
+        self._study_actions = add_menus(self)
         for canvas in self.findChildren(QGraphicsView):
             canvas.setAcceptDrops(False)  # so that drops reach the window
 
@@ -139,65 +134,6 @@ class MainWindow(QMainWindow):
         if not self.restoreGeometry(QByteArray.fromHex(local.recall("window", "").encode())):
             self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
 
-    def _add_menus(self) -> None:
-        keys, do = QKeySequence.StandardKey, self.do
-
-        def add(
-            menu: QMenu,
-            text: str,
-            act: Callable[[], object],
-            key: QKeySequence.StandardKey | str = "",
-            needs_study: bool = False,
-        ) -> None:
-            action = menu.addAction(text, act)
-            action.setShortcut(QKeySequence(key))
-            self._study_actions += [action] * needs_study
-
-        file = self.menuBar().addMenu("&File")
-        add(file, "&Open files…", do.opening.open_files, keys.Open)
-        add(file, "Open a &folder or study…", do.opening.open_folder, "Ctrl+Shift+O")
-        add(file, "Import &replicate images…", do.opening.ask_for_replicates)
-        add(file, "Run the &example", do.open_example)
-        add(file, "Reproduce the bootstrap &paper", lambda: do.comparing.open_paper(quick=False))
-        add(file, "Reproduce the &detectability paper", lambda: self.sweeps.open_paper(quick=False))
-        add(file, "&Analyse readers' ratings…", self.readers.ask_for_ratings)
-        add(file, "S&imulate scans…", do.simulate)
-        file.addSeparator()
-        add(file, "&Save the study as…", do.move_study, keys.Save, needs_study=True)
-        add(file, "&Close the study", self.session.close_study, keys.Close, needs_study=True)
-        add(file, "&Quit", self.close, "Ctrl+Q")
-        edit = self.menuBar().addMenu("&Edit")
-        add(edit, "&Undo", do.undo, keys.Undo, needs_study=True)
-        add(edit, "&Copy the maps", self.images.maps.copy_picture, "Ctrl+Shift+C", needs_study=True)
-        add(edit, "&Reset zoom and grey scale", self.images.canvas.reset, needs_study=True)
-        view, themes = self.menuBar().addMenu("&View"), QActionGroup(self)
-        for index in range(self.tabs.count()):
-            add(
-                view,
-                self.tabs.tabText(index),
-                partial(self.tabs.setCurrentIndex, index),
-                f"Ctrl+{(index + 1) % 10}",
-                True,
-            )
-        view.addSeparator()
-        for name, title in _THEMES.items():
-            action = themes.addAction(view.addAction(title, partial(self._choose_theme, name)))
-            action.setCheckable(True)
-            action.setChecked(name == local.recall("theme", "system"))
-        run = self.menuBar().addMenu("&Run")
-        add(run, "&Run", self.run_panel.run, "Ctrl+R", needs_study=True)
-        add(run, "Reconstruct &once", self.run_panel.reconstruct, needs_study=True)
-        add(run, "Check the &methods on my data…", self.run_panel.check_methods, needs_study=True)
-        add(run, "Cali&brate from a cylinder…", self.corrections.calibrate, needs_study=True)
-        add(run, "&Export replicates…", self.run_panel.export_replicates, needs_study=True)
-        add(run, "&Cancel the job", self.job_bar.cancel, "Esc")
-        about = self.menuBar().addMenu("&Help")
-        add(about, "&Manual", self.show_manual, "F1")
-        add(about, "Mouse and &keys", lambda: QMessageBox.information(self, "In the maps", GESTURES))
-        add(about, "Show the &log", self.show_log)
-        add(about, "&Self-test", do.self_test)
-        add(about, "&About petgui", do.about)
-
     def show_manual(self) -> Manual:
         return Manual(self, _PAGES.get(self.tabs.tabText(self.tabs.currentIndex()), "window.md"))
 
@@ -213,7 +149,7 @@ class MainWindow(QMainWindow):
         box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         box.open()
 
-    def _choose_theme(self, name: str) -> None:
+    def choose_theme(self, name: str) -> None:
         local.remember("theme", "", lambda old: name)
         if self.session.computing.jobs or self.session.reading.jobs:
             self.note.say("A job is running, so the colours will change at the next start.", again=True)

@@ -18,8 +18,9 @@ from petgui.study.correction_inputs import CorrectionInputs
 from petgui.study.folder import Study
 from petgui.study.item import versions
 from petgui.study.sweep import Sweep, SweepRecord
+from petgui.study.sweep_images import MemberScan, reconstruct_members
 from petgui.study.sweep_settings import SCHEMES, SweepSettings
-from petgui.study.sweeping import MemberScan, check_room, cut_to, each_missing, reconstruct_members
+from petgui.study.sweeping import check_room, cut_to, each_missing
 
 LABEL = "Kadrmas 2009"
 _NOTE = "The phantom and its scans are simulated."

@@ -11,7 +11,9 @@ from tests.benchmarks import (
     accuracy,
     beside_stir,
     clinical,
+    cluster,
     corrections,
+    interfaces,
     intervals,
     large_scans,
     observers,
@@ -30,6 +32,8 @@ PARTS = {
     "observers": observers,
     "clinical": clinical,
     "intervals": intervals,
+    "cluster": cluster,
+    "interfaces": interfaces,
 }
 
 report = Report()

@@ -32,6 +32,7 @@ def images_a_second():
 
 
 def run(folder, report):
+    stir.configure()
     rate, case = images_a_second(), stir.truev_case()
     print("\nThe CNPW reads", report.check("CNPW", rate >= 2000, f"{rate:,.0f} images of 168 x 168 a second"))
     case.write(folder)

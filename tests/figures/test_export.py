@@ -15,7 +15,8 @@ from PySide6.QtSvg import QSvgRenderer
 from petgui import api
 from petgui.figures.export import save_panel
 from petgui.figures.layers import image_layer
-from petgui.figures.maps import MapsContent, MapsPanel
+from petgui.figures.maps import MapsPanel
+from petgui.figures.maps_content import MapsContent
 from petgui.figures.panel import text_width
 from petgui.figures.settings import ExportSettings
 from petgui.study.view import View
