@@ -20,7 +20,8 @@ _UNUSED_PATHS = """include share etc man libs conda-meta Library/include Library
     lib/python*/config-* lib/python*/lib-dynload/readline*"""
 _UNUSED_IN_PYTHON = ["test", "idlelib", "tkinter", "turtledemo", "ensurepip"]
 _UNUSED_IN_QT = re.compile(
-    r"qml|quick|designer|labs|lottie|help|sql|assistant|linguist|lupdate|lrelease|compositor|eglfs|egldevice|vnc|"
+    r"qml|quick|designer|labs|lottie|help|sql|assistant|linguist|lupdate|lrelease|compositor|eglfs|egldevice|qpdf|"
+    r"vnc|"
     r"vectorimage|virtualkeyboard|opengl32sw|^translations$|^(include|glue|typesystems|metatypes|libexec)$|\.pyi$",
     re.IGNORECASE,
 )

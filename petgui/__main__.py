@@ -1,3 +1,16 @@
-from petgui.cli.main import main
+"""Where the program starts."""
 
-raise SystemExit(main())
+import gc
+
+
+def run() -> int:
+    gc.disable()  # importing makes next to no garbage, and looking for it takes a fifth of the time
+    from petgui.cli.main import main
+
+    gc.freeze()
+    gc.enable()
+    return main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(run())

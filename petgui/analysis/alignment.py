@@ -31,17 +31,22 @@ def _coarse(image: Volume, step_mm: float) -> tuple[NDArray[np.float32], NDArray
 
 def _best_shift(first: NDArray[np.float32], second: NDArray[np.float32]) -> NDArray[np.int64]:
     """Of indices from the first to the second, by their correlation where they overlap enough."""
-    from scipy.signal import correlate
+    from scipy import fft
 
-    def sums(a: NDArray[np.float32], b: NDArray[np.float32]) -> NDArray[np.float64]:
-        return np.asarray(correlate(b.astype(np.float64), a.astype(np.float64), method="fft"))
+    full = np.add(first.shape, second.shape) - 1
+    padded = [fft.next_fast_len(count, real=True) for count in full.tolist()]
+    a, b = (
+        [fft.rfftn(each.astype(np.float64) ** power, padded) for power in range(3)] for each in (np.flip(first), second)
+    )
 
-    ones_a, ones_b = np.ones_like(first), np.ones_like(second)
-    count, power_a, power_b = sums(ones_a, ones_b).clip(1), sums(first**2, ones_b), sums(ones_a, second**2)
-    sum_a, sum_b = sums(first, ones_b), sums(ones_a, second)
+    def sums(power_a: int, power_b: int) -> NDArray[np.float64]:
+        """Over the overlap at each shift, of first^power_a x second^power_b."""
+        return np.asarray(fft.irfftn(a[power_a] * b[power_b], padded)[*map(slice, full)])
+
+    count, power_a, power_b, sum_a, sum_b = sums(0, 0).clip(1), sums(2, 0), sums(0, 2), sums(1, 0), sums(0, 1)
     spreads = ((power_a - sum_a**2 / count) * (power_b - sum_b**2 / count)).clip(1e-9)
     is_enough = np.minimum(power_a, power_b) > _LEAST_OVERLAP * min((first**2).sum(), (second**2).sum())
-    scores = np.where(is_enough, (sums(first, second) - sum_a * sum_b / count) / np.sqrt(spreads), -1)
+    scores = np.where(is_enough, (sums(1, 1) - sum_a * sum_b / count) / np.sqrt(spreads), -1)
     return np.array(np.unravel_index(scores.argmax(), scores.shape)) - first.shape + 1
 
 

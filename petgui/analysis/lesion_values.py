@@ -12,6 +12,7 @@ from petgui.model.lesion import sphere_fractions
 from petgui.model.volume import Grid, Position
 
 PEAK_MM = 2 * (3000 / (4 * math.pi)) ** (1 / 3)  # the diameter of 1 ml
+_MANY_VOXELS = 500  # in that sphere for each image; beyond it a Fourier transform is faster than sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,19 @@ def _peak_sphere(spacing_mm_zyx: Position) -> tuple[NDArray[np.int64], NDArray[n
     return np.argwhere(fractions) + [part.start for part in box] - reach, fractions[fractions > 0] / fractions.sum()
 
 
+def _correlated(
+    values: NDArray[np.float32], offsets: NDArray[np.int64], weights: NDArray[np.float32]
+) -> NDArray[np.float64]:
+    """It wraps around, and so is right only where the sphere fits."""
+    from scipy import fft
+
+    padded = [fft.next_fast_len(count, real=True) for count in values.shape[:3]]
+    sphere = np.zeros((*padded, 1))
+    sphere[*(-offsets % padded).T, 0] = weights
+    first, second = (fft.rfftn(each, padded, (0, 1, 2)) for each in (values.astype(np.float64), sphere))
+    return np.asarray(fft.irfftn(first * second, padded, (0, 1, 2)))
+
+
 def sphere_means(values: NDArray[np.float32], centres: NDArray[np.int64], grid: Grid) -> NDArray[np.float32]:
     """Of 1 ml about each voxel, by (centre, image). NaN where that leaves the array."""
     (offsets, weights), shape = _peak_sphere(grid.spacing_mm_zyx), values.shape[:3]
@@ -37,6 +51,9 @@ def sphere_means(values: NDArray[np.float32], centres: NDArray[np.int64], grid: 
         np.array([shape[1] * shape[2], shape[2], 1]),
         np.full((len(centres), values.shape[3]), np.nan, np.float32),
     )
+    if len(weights) > _MANY_VOXELS * values.shape[3] and np.isfinite(values).all():
+        means[fits] = _correlated(values, offsets, weights)[*centres[fits].T]
+        return means
     flat = np.require(values, np.float32, ["C", "W"]).reshape(-1, values.shape[3])
     means[fits] = _weighted_sums(flat, centres[fits] @ strides, offsets @ strides, weights)
     return means

@@ -1,5 +1,6 @@
 """`petgui COMMAND ...` runs a command. `petgui [PATH...]` opens the window."""
 
+import gc
 import io
 import json
 import os
@@ -100,6 +101,7 @@ def _open_window(words: list[str]) -> int:
         raise InputError(f"'{missing}' is neither a file nor a command. The commands are {', '.join(_FIRST_WORDS)}")
     arguments = parser.parse_args(words)
     if has_display() and not (arguments.example and os.environ.get("QT_QPA_PLATFORM") == "offscreen"):
+        gc.disable()  # the window collects for itself
         from petgui.gui.app import run_window
 
         return run_window(arguments.paths, arguments.example)

@@ -48,14 +48,14 @@ def _overview(found: Findings, caption: str, top: float) -> Gallery:
 
 def distributions(units: str, measurement: Measurement | None, quantities: Sequence[str]) -> Charts:
     """Replicates as a histogram. The curve is the t distribution from which the interval comes."""
-    from scipy.special import stdtr
-
     charts = []
     for name in quantities if measurement else ():
         assert measurement
         value = measurement.values[name]
         if not (value.value is not None and value.sd and value.df and (half := value.half_width)):
             continue
+        from scipy.special import stdtr  # only now, which spares the window's start a tenth of a second
+
         places = value.value + np.linspace(-1.6, 1.6, 81) * half
         density = np.gradient(stdtr(value.df, (places - value.value) / value.sd), places)
         inside, lines = abs(places - value.value) <= 1.0001 * half, []

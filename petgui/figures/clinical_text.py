@@ -32,7 +32,7 @@ class Said:
 
 
 def _decimals(value: float) -> int:
-    return min(max(2 - floor(log10(1.0005 * abs(value))), 0), 3) if value else 2
+    return min(max(2 - floor(log10(1.0005 * abs(value))), 0), 9) if value else 2
 
 
 def value_cell(value: Value) -> Cell:

@@ -37,6 +37,7 @@ def font(size_px: int = 12, is_bold: bool = False) -> QFont:
     chosen = QFont("Inter", weight=QFont.Weight.DemiBold if is_bold else QFont.Weight.Normal)
     chosen.setPixelSize(size_px)
     chosen.setHintingPreference(QFont.HintingPreference.PreferNoHinting)
+    chosen.setFeature(QFont.Tag("calt"), 0)  # its raised brackets and colons would not be text in a PDF
     return chosen
 
 

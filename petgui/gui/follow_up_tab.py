@@ -244,7 +244,7 @@ class FollowUpTab(QWidget):
         added = [copies[each] for each in request.targets if each in copies and each not in self._copies]
         self._link, self._copies = link, {each: copies[each] for each in request.targets if each in copies}
         self.later.targets = list(self._copies.values())
-        for each in added[-1:]:
+        for each in sorted(added, key=lambda each: each.name == self.baseline.selected)[-1:]:
             self.later.selected = each.name
             self.later.show_place(each.centre_mm.tolist())
         is_confirmed = not isinstance(found, str) and self._confirmed == self.later.targets

@@ -53,7 +53,7 @@ def _write_inputs(folder, size):
         return api.simulate(phantom, None, api.SimulationSettings(scanner=scanner, counts=counts, plain=True))[0]
 
     api.save(simulated("cylinder", HR_PLUS, 2 * 10**6 * size), folder / "hr.l.hdr")
-    api.save(simulated("rods", ODD, 10**6), folder / "odd.hs")
+    api.convert(simulated("rods", ODD, 10**6), folder / "odd.hs")
     for name, resample in [("a", "sp"), ("b", "model")]:
         api.bootstrap(
             folder / "odd.hs",
@@ -164,14 +164,16 @@ def _on_a_screen(folder, *words):
 
 
 _START = """
-import os, psutil, time
-from petgui.cli.main import main
-from PySide6.QtCore import QTimer
-from petgui.gui.start_page import StartPage
-def painted(*_):
-    QTimer.singleShot(0, lambda: print(time.time() - psutil.Process().create_time(), flush=True) or os._exit(0))
-StartPage.paintEvent = painted
-main([])
+import os, time
+start = time.perf_counter()
+from PySide6.QtWidgets import QApplication
+def first_turn(app):
+    app.processEvents()
+    print(time.perf_counter() - start, flush=True)
+    os._exit(0)
+QApplication.exec = first_turn
+from petgui.__main__ import run
+run()
 """
 
 

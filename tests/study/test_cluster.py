@@ -56,10 +56,17 @@ def test_each_kind_of_run(cluster, sent, tmp_path, resample, method):
     assert_same(*(api.bootstrap(scans, tmp_path, str(at), settings, cluster=at) for at in (None, cluster.address)))
 
 
-def test_beds_with_every_correction(cluster, beds, sent, tmp_path):
+@pytest.mark.parametrize("scatter", ["none", pytest.param("estimate", marks=pytest.mark.slow)])
+def test_beds_with_corrections(cluster, beds, sent, tmp_path, scatter):
     scan, given = beds
     settings = api.BootstrapSettings(
-        method="lor-osem3d", resample="sp", replicates=2, psf=True, scatter_per_replicate=True, **given
+        method="lor-osem3d",
+        resample="sp",
+        replicates=2,
+        psf=True,
+        scatter=scatter,
+        scatter_per_replicate=scatter != "none",
+        **given,
     )
     assert_same(*(api.bootstrap(scan, tmp_path, str(at), settings, cluster=at) for at in (None, cluster.address)))
 
