@@ -30,9 +30,10 @@ def start_window(paths: Sequence[Path] = (), example: bool = False) -> MainWindo
     app, chosen = application(), local.recall("theme", "system")
     apply_theme(app, app.styleHints().colorScheme() == Qt.ColorScheme.Dark if chosen == "system" else chosen == "dark")
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
-    load_compiler()  # it holds the GIL, so better now than while the window is up
     window = MainWindow()
     window.show()
+    app.processEvents()
+    load_compiler()  # it holds the GIL, so better now than while the user is at work
     if example:
         window.do.open_example()
     elif paths:

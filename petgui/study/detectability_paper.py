@@ -33,16 +33,13 @@ class _Size:
     views: int
     max_ring_difference: int
     iterations: int
-    scans_a_day: int
 
 
-_FULL, _QUICK = _Size((0, 1, 2, 3, 4, 5), 168, 38, 10, whole_body.LEVELS), _Size((2, 3), 84, 16, 6, 3)
+_FULL, _QUICK = _Size((0, 1, 2, 3, 4, 5), 168, 38, 10), _Size((3,), 84, 16, 6)
 
 
 class DetectabilityPaperSettings(Settings):
-    quick: bool = Field(
-        default=False, title="Quick", description="Nine scans of two beds, coarser sinograms and six iterations."
-    )
+    quick: bool = Field(default=False, title="Quick", description="One bed, coarser sinograms and six iterations.")
     seed: Seed = 0
 
 
@@ -90,7 +87,7 @@ def start_paper(study: Study, asked: DetectabilityPaperSettings, overwrite: bool
         members=[
             Member(f"Day {day}" if day < whole_body.DAYS else None, level)
             for day in reversed(days)
-            for level in range(1, size.scans_a_day + 1)
+            for level in range(1, whole_body.LEVELS + 1)
         ],
         lesions=[
             each

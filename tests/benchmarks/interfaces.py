@@ -167,19 +167,23 @@ _START = """
 import os, time
 start = time.perf_counter()
 from PySide6.QtWidgets import QApplication
-def first_turn(app):
-    app.processEvents()
+process = QApplication.processEvents
+def painted(app):
+    process()
     print(time.perf_counter() - start, flush=True)
-    os._exit(0)
-QApplication.exec = first_turn
+QApplication.processEvents, QApplication.exec = painted, lambda app: painted(app) or os._exit(0)
 from petgui.__main__ import run
 run()
 """
 
 
 def run(folder, report):
-    start_s = np.median([float(_on_a_screen(folder, "-c", _START).output.split()[0]) for _ in range(3)])
-    print("\nFrom a warm start, the window is up in", report.check("start", start_s < 2, f"{start_s:.1f} s"))
+    up_s, ready_s = np.median(
+        [list(map(float, _on_a_screen(folder, "-c", _START).output.split())) for _ in range(5)], 0
+    )
+    print(
+        "\nThe window is up in", report.check("start", up_s < 2, f"{up_s:.1f} s"), f"and answers after {ready_s:.1f} s"
+    )
     times_s = []
     for size in SIZES:
         (own := folder / str(size)).mkdir()
