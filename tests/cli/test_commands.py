@@ -43,6 +43,7 @@ def test_from_simulation_to_figure(petgui):
 
 
 @pytest.mark.parametrize("name", ["petlink/PET_ACQ_small.l.hdr.STIR", "interfile_stir/mMR_prompts_span11_14views.zip"])
+@pytest.mark.slow
 def test_the_real_mmr_scan_reaches_a_variance_map_with_no_plane_zeroed(petgui, samples, name):
     """Subsets zero a plane in the first iteration, if at all."""
     notes = petgui("bootstrap -o s --name real --replicates 4 --iterations 2", samples / name)["notes"]
@@ -91,6 +92,7 @@ def test_bad_input_ends_with_status_2_and_one_line(command, cause, capsys, tmp_p
     assert (printed.out, len(list(tmp_path.iterdir()))) == ("", 3)
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_the_main_job_from_elsewhere(tmp_path):
     ignored = shutil.ignore_patterns(".*", "build", "dist", "*.egg-info", "__pycache__")
     shutil.copytree(PROJECT, tmp_path / "source", ignore=ignored)

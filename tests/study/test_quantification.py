@@ -71,6 +71,7 @@ def test_each_correction_matters(one_bed):
         assert cylinder_figures(image).error > least_error
 
 
+@pytest.mark.slow
 def test_beds_of_a_short_lived_nuclide_leave_no_seam(three_beds):
     progress = api.Progress()
     image = api.recon(three_beds / "scan-001", None, settings(three_beds), progress=progress)
@@ -95,6 +96,7 @@ def test_beds_of_a_short_lived_nuclide_leave_no_seam(three_beds):
     assert "Neighbouring beds differ" in progress.notes[0]
 
 
+@pytest.mark.slow
 def test_a_bootstrap_of_several_beds_is_in_bq_per_ml_and_can_be_extended(three_beds, tmp_path):
 
     quick = {"iterations": 2, "resample": "lmnp", "voxel_mm": 12, "span": 9, "views": 60}
@@ -159,6 +161,7 @@ def test_scatter_can_follow_each_replicate(one_bed, tmp_path):
     assert 1e-5 < np.linalg.norm(each.mean - once.mean) / np.linalg.norm(once.mean) < 0.03
 
 
+@pytest.mark.slow
 def test_a_cylinder_gives_the_efficiencies_and_the_calibration(one_bed, tmp_path):
     activity = api.load(one_bed / "activity.nii.gz")
     x, y, _ = positions_mm(activity.grid)

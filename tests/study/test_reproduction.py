@@ -15,9 +15,10 @@ METHODS = ["LMNP", "SP", "SNP10", "SNP50", "LMNP50", "SP50", "MODEL"]
 
 
 FEW, QUICK = "--replicates=16", "--quick"
+pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module", params=[FEW, pytest.param(QUICK, marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=[FEW, QUICK])
 def size(request):
     return request.param
 
@@ -65,7 +66,6 @@ def test_the_mean_of_fbp_errs_as_one_over_the_root_of_the_scans(found, folder):
         assert run["mean_rms_per_plane_percent"] == pytest.approx(theory, rel=0.15), name
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("size", [QUICK], indirect=True)
 def test_one_scan_gives_the_variance_of_fbp_but_only_the_model_gives_that_of_osem(found):
     fbp, osem = (
