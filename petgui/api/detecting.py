@@ -14,7 +14,7 @@ from petgui.formats.opening import ScanOpening
 from petgui.formats.source import naming
 from petgui.formats.truth import Truth, read_truth
 from petgui.formats.writing import check_ending, check_outputs, write_text
-from petgui.model.errors import InputError, SettingError
+from petgui.model.errors import SettingError
 from petgui.model.lesion import Lesion
 from petgui.model.progress import Progress
 from petgui.model.ratings import Ratings
@@ -31,7 +31,7 @@ from petgui.study.detectability_paper import DetectabilityPaperSettings, start_p
 from petgui.study.detecting import finish
 from petgui.study.folder import Study, is_study
 from petgui.study.reader_study import ReaderStudy
-from petgui.study.scoring import SweepResult, stored_result
+from petgui.study.scoring import SweepResult, finished_result
 from petgui.study.sweep import Sweep
 from petgui.study.sweep_import import import_sweep
 from petgui.study.sweep_settings import ScatterSettings, SweepSettings
@@ -133,8 +133,7 @@ def design_readers(
 ) -> ReaderStudy:
     """Freezes a reader study of a sweep's cases; by default of the newest sweep."""
     place = open_study(study)
-    if (result := stored_result(source := Sweep.named(place, sweep))) is None:
-        raise InputError(f"The sweep '{source.label}' has not been read as it now stands. Run it to the end first")
+    result = finished_result(Sweep.named(place, sweep))
     label = USUAL_READERS if name is None else name
     return reader_study.design(place, label, result, settings or DesignSettings(), overwrite, progress or Progress())
 

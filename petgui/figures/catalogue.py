@@ -36,7 +36,7 @@ from petgui.study.provenance import MadeBy
 from petgui.study.reader_study import ReaderStudy
 from petgui.study.reproduction import is_reproduction, paper_comparisons
 from petgui.study.run import MAPS, Run
-from petgui.study.scoring import SweepResult, stored_result
+from petgui.study.scoring import SweepResult, finished_result
 from petgui.study.sweep import Sweep
 from petgui.study.view import View, saved_regions
 
@@ -128,10 +128,7 @@ def _is_comparable(study: Study) -> bool:
 
 
 def _of_sweep(content: Callable[[SweepResult], Any], request: Request) -> Any:
-    sweep = Sweep.named(request.study, request.item)
-    if (result := stored_result(sweep)) is None:
-        raise InputError(f"The sweep '{sweep.label}' has not been read as it now stands. Run it to the end first")
-    return content(result)
+    return content(finished_result(Sweep.named(request.study, request.item)))
 
 
 def _of_readers(content: Callable[[ReaderStudy], Any], request: Request) -> Any:

@@ -30,7 +30,7 @@ from petgui.formats.writing import replacing
 from petgui.model.errors import InputError
 from petgui.study.folder import Study
 from petgui.study.results import Answer, Result
-from petgui.study.scoring import SweepResult, stored_result
+from petgui.study.scoring import SweepResult, finished_result
 from petgui.study.sweep import Sweep
 from petgui.study.view import View
 
@@ -168,6 +168,4 @@ def report_of(study: Study, name: str | None) -> Report:
         return of_answer(result.record.answer, result.record.versions)
     if not (sweep := Sweep.find(study, name)):
         return _of_runs(study)
-    if (read := stored_result(sweep)) is None:
-        raise InputError(f"The sweep '{name}' has not been read as it now stands. Run it to the end first")
-    return _of_sweep(read)
+    return _of_sweep(finished_result(sweep))

@@ -158,6 +158,12 @@ def stored_result(sweep: Sweep) -> SweepResult | None:
     return _result(sweep, sweep.record.observer, np.array(map_array(path))) if path.exists() else None
 
 
+def finished_result(sweep: Sweep) -> SweepResult:
+    if (result := stored_result(sweep)) is None:
+        raise InputError(f"The sweep '{sweep.label}' has not been read as it now stands. Run it to the end first")
+    return result
+
+
 def read_sweep(study: Study, sweep: Sweep, observer: ObserverSettings, workers: Workers) -> SweepResult:
     record, (maker, _) = sweep.record, case_maker(sweep)
     is_training, path = training_cases(maker.cases, observer), _scores_path(sweep, observer)
