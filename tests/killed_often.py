@@ -1,6 +1,8 @@
 """Kills a program at 50 random moments while it computes and saves, and checks its study after each.
 
-Each is a fork of this process, which spares it the seconds of starting.
+Each is a fork of this process, which spares it the seconds of starting. Chance seldom hits the
+instant between a file's writing and its renaming, so every fifth kill comes exactly there. Every
+third comes after a finished turn of work, so there is work to lose on a machine of any speed.
 """
 
 import os
@@ -45,6 +47,16 @@ def work(scan, folder, finished):
             return
 
 
+def die_before_renaming(files):
+    renamings = count(1)
+
+    def watch(event, arguments):
+        if event == "os.rename" and ".writing" in str(arguments[0]) and next(renamings) == files:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(watch)
+
+
 def main(folder):
     scan, rng, study = noisy_scans(1)[0], np.random.default_rng(0), folder / "killed"
     api.bootstrap(scan, study, "run", settings(2), threads=1)
@@ -52,20 +64,27 @@ def main(folder):
     start = time.perf_counter()
     work(scan, study, sys.stdout.fileno())
     turn_s, leftovers = time.perf_counter() - start, 0
-    for _ in range(KILLS):
+    for kill in range(KILLS):
         before, (reports, finished) = state_of(study), os.pipe()
+        at_file = rng.integers(1, 12) if kill % 5 == 0 else None
         if not (child := os.fork()):
             try:
+                if at_file:
+                    die_before_renaming(at_file)
                 work(scan, study, finished)
             finally:
                 os._exit(1)
         os.close(finished)
-        time.sleep(rng.uniform(0, 2.5 * turn_s))
-        os.kill(child, signal.SIGKILL)
+        with os.fdopen(reports) as lines:
+            turns = []
+            if not at_file:
+                turns = [lines.readline()] if kill % 3 == 0 else []
+                time.sleep(rng.uniform(0, 2 * turn_s))
+                os.kill(child, signal.SIGKILL)
+            turns += lines
         assert os.waitpid(child, 0)[1] == signal.SIGKILL
         leftovers += any(study.rglob(".writing*"))
-        with os.fdopen(reports) as lines:
-            assert (np.array(state_of(study)) >= [before, *(list(map(int, line.split())) for line in lines)]).all()
+        assert (np.array(state_of(study)) >= [before, *(list(map(int, turn.split())) for turn in turns)]).all()
     wanted = settings(state_of(study)[0] + 1)
     killed, whole = (api.bootstrap(scan, each, "run", wanted).maps() for each in (study, folder / "whole"))
     assert np.array_equal(killed.volume("variance").values, whole.volume("variance").values)

@@ -20,7 +20,7 @@ def test_fifty_kills_lose_no_finished_work(tmp_path):
     printed = subprocess.check_output([sys.executable, "-m", "tests.killed_often", tmp_path], cwd=TESTS.parent)
     replicates, kills_within_a_write = map(int, printed.split()[-2:])
     assert replicates > 500
-    assert kills_within_a_write > 0
+    assert kills_within_a_write >= 10
 
 
 def test_a_moved_study_without_its_sources(qtbot, tmp_path, monkeypatch):
