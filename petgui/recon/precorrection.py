@@ -18,6 +18,7 @@ from petgui.recon.plan import Plan
 from petgui.recon.projector import Projector
 
 LEAST_BINS = 4
+_BLOCK_BINS = 16
 
 
 def even_layout(layout: SinogramLayout, field: Field, bins_per_voxel: int = 1) -> SinogramLayout:
@@ -42,6 +43,15 @@ def _shares(layout: SinogramLayout, even: SinogramLayout) -> NDArray[np.float32]
     return np.where(overlap_mm > 1e-6 * half_mm, overlap_mm / (2 * half_mm), 0).astype(np.float32)
 
 
+def _blocks(shares: NDArray[np.float32]) -> list[tuple[slice, slice]]:
+    """The raw and even bins of some blocks that cover the diagonal band. All other shares are zero."""
+    blocks = []
+    for first in range(0, shares.shape[1], _BLOCK_BINS):
+        raw = np.flatnonzero(shares[:, first : first + _BLOCK_BINS].any(axis=1))
+        blocks.append((slice(raw.min(initial=len(shares)), raw.max(initial=0) + 1), slice(first, first + _BLOCK_BINS)))
+    return blocks
+
+
 class Precorrection:
     """It is linear, so the result can be negative."""
 
@@ -50,6 +60,7 @@ class Precorrection:
         if corrections.mu_per_mm:  # on the raw lines: beside dense matter, a line half a bin away has quite another
             efficiency = with_attenuation(corrections, Projector(layout, plan.field, workers), workers)
         self._even, self._efficiency, self._shares = even, efficiency, _shares(layout, even)
+        self._blocks = _blocks(self._shares)
         self.plane_efficiency = plane_means(efficiency, layout)
 
     def __call__(self, counts: Counts, workers: Workers) -> NDArray[np.float32]:
@@ -64,7 +75,8 @@ class Precorrection:
             _divide(
                 net.reshape(-1, layout.bins), np.ascontiguousarray(self._efficiency(views)).reshape(-1, layout.bins)
             )
-            np.matmul(net.transpose(1, 0, 2), self._shares, out=values[views])
+            for raw, even in self._blocks:
+                np.matmul(net.transpose(1, 0, 2)[..., raw], self._shares[raw, even], out=values[views, :, even])
 
         workers.map(correct, view_blocks(layout))
         return values

@@ -68,6 +68,8 @@ def _draw_rows(
     """With the means laid end to end, events fall at exponential intervals. An empty bin then costs nothing."""
     (rows, width), one = running_sums.shape, np.uint64(1)
     row_start, entry, position = np.zeros(rows + 1, np.int64), np.uint64(0), rng.standard_exponential()
+    room = 2 * _MOST_MEAN_BY_EVENTS * width + 200  # a row has more events with a chance below 1e-100
+    positions, found = np.empty(room), np.empty(room, np.uint64)
     for row in range(rows):
         if np.int64(entry) + width > len(bins):  # ten standard deviations more than expected
             raise OverflowError("too many bins were drawn")
@@ -78,17 +80,22 @@ def _draw_rows(
                 bins[entry], values[entry] = radial, drawn
                 entry += np.uint64(drawn > 0)
         else:
-            previous, count = np.uint64(width), 0
+            events = np.uint64(0)
             while position < sums[-1]:
-                found, left = np.uint64(0), np.uint64(width)
-                while left > one:  # bisection, with no branch that depends on the data
-                    half = left >> one
-                    found += half * np.uint64(sums[found + half - one] <= position)
-                    left -= half
-                entry += np.uint64(found != previous)
-                count, previous = count * int(found == previous) + 1, found
-                bins[entry - one], values[entry - one] = found, count
+                positions[events], found[events] = position, 0
                 position += rng.standard_exponential()
+                events += one
+            left = np.uint64(width)
+            while left > one:  # bisection for all events in step, so that none waits for its own last comparison
+                half = left >> one
+                for event in range(events):
+                    found[event] += half * np.uint64(sums[found[event] + half - one] <= positions[event])
+                left -= half
+            previous, count = np.uint64(width), 0
+            for event in range(events):
+                entry += np.uint64(found[event] != previous)
+                count, previous = count * int(found[event] == previous) + 1, found[event]
+                bins[entry - one], values[entry - one] = previous, count
             position -= sums[-1]
         row_start[row + 1] = entry
     return row_start
