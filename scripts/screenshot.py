@@ -1,7 +1,10 @@
-"""Takes the manual's screenshots from the real window: `make screenshot`. All that they show is simulated."""
+"""Takes the manual's screenshots from the real window: `make screenshot`. All that they show is simulated.
 
+To check another screen, give `--size`, `--theme` or Qt's QT_SCALE_FACTOR.
+"""
+
+import argparse
 import os
-import sys
 import tempfile
 from pathlib import Path
 
@@ -16,6 +19,7 @@ from petgui.gui.app import collect_garbage_on_gui_thread, destroy, start_window
 from petgui.gui.export_dialog import ExportDialog
 from petgui.simulation import whole_body
 from petgui.simulation.nema import nema_phantom
+from petgui.study import local
 from petgui.study.booklet import Answer
 from tests.exams import as_series, exam, noisy
 
@@ -139,10 +143,11 @@ def observers(window, shoot, home):
     shoot("readers", tab=window.readers)
 
 
-def main(folder, home, parts):
+def main(folder, parts, size, theme):
+    local.remember("theme", "", lambda old: theme)
     window = start_window()
     _collector = collect_garbage_on_gui_thread()
-    window.resize(1366, 768)
+    window.resize(*size)
 
     def shoot(name, widget=window, tab=None):
         if tab:
@@ -154,10 +159,15 @@ def main(folder, home, parts):
 
     for part in (noise_maps, clinical, observers):
         if not parts or part.__name__ in parts:
-            part(window, shoot, home)
+            part(window, shoot, local.home())
     destroy(window)
 
 
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("folder", type=Path)
+parser.add_argument("parts", nargs="*")
+parser.add_argument("--size", type=int, nargs=2, default=(1366, 768))
+parser.add_argument("--theme", choices=("light", "dark"), default="light")
 with tempfile.TemporaryDirectory() as home:
     os.environ |= {"PETGUI_HOME": home, "QT_QPA_PLATFORM": "xcb"}
-    main(Path(sys.argv[1]), Path(home), sys.argv[2:])
+    main(**vars(parser.parse_args()))

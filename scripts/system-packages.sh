@@ -9,7 +9,7 @@ qt="libegl1 libgl1 libglib2.0-0 libfontconfig1 libfreetype6 libdbus-1-3 libx11-6
     libxkbcommon0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0
     libxcb-render-util0 libxcb-shape0 libxcb-shm0 libxcb-sync1 libxcb-util1 libxcb-xfixes0 libxcb-xkb1
     libwayland-client0 libwayland-cursor0"
-tests="xvfb xauth poppler-utils"
+tests="xvfb xauth poppler-utils librsvg2-bin fonts-liberation"
 
 is_installed() {
     # Newer releases add t64 to some names.

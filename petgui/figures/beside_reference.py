@@ -1,6 +1,5 @@
 """Small plots of one voxel's noise, each with one run over the reference."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,9 +63,10 @@ class _BesidePanel(Panel[BesideContent]):
         return f"{group}Grey: {record.short_label}, {len(noise.values):,} values of the voxel at {where}.{pooling}"
 
     def _shape(self, width_px: float) -> tuple[int, int]:
-        count = max(len(self.content.voxels) - 1 if self.content else 1, 1)
-        rows = math.ceil(count / max(int(width_px // 175), 1))
-        return rows, math.ceil(count / rows)
+        return panel.even_grid(len(self.content.voxels) - 1 if self.content else 1, width_px / 175)
+
+    def title_px(self) -> float:
+        return _TITLE_PX - 2
 
     def height_for(self, width_px: float) -> float:
         return 190 * self._shape(width_px)[0] + 40

@@ -13,7 +13,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from petgui.figures import panel
 from petgui.figures.colours import CURSOR, MUTED, themed
-from petgui.figures.panel import Align, Panel
+from petgui.figures.panel import Panel
 from petgui.formats.table import Table
 
 _TITLE_PX, _PICK_PX, _LEAST_CHART_PX = 20, 14, 250
@@ -81,9 +81,10 @@ class ChartsPanel(Panel[Charts]):
         self._plots: list[Any] = []
 
     def _grid(self, width_px: float) -> tuple[int, int]:
-        count = max(len(self.content.charts), 1) if self.content else 1
-        rows = math.ceil(count / max(min(int(width_px // _LEAST_CHART_PX), count), 1))
-        return rows, math.ceil(count / rows)
+        return panel.even_grid(len(self.content.charts) if self.content else 1, width_px / _LEAST_CHART_PX)
+
+    def title_px(self) -> float:
+        return _TITLE_PX if self.content and any(chart.title for chart in self.content.charts) else 6
 
     def _margins_px(self, width_px: float) -> tuple[float, float]:
         assert self.content
@@ -106,9 +107,13 @@ class ChartsPanel(Panel[Charts]):
         for number, plot in enumerate(self._plots):
             plot.setVisible(number < len(charts))
         for number, (plot, chart) in enumerate(zip(self._plots, charts, strict=False)):
-            (row, column), title_px = divmod(number, columns), _TITLE_PX if chart.title else 6
+            (row, column), title_px = divmod(number, columns), self.title_px()
             plot.getAxis("left").setWidth(52)
-            plot.setGeometry(QRectF(column * width, top + row * height + title_px, width - 14, height - title_px - 2))
+            plot.setGeometry(
+                QRectF(
+                    column * width, top + row * height + title_px, width - 14, height - title_px - 2 - 6 * (rows > 1)
+                )
+            )
             panel.set_title(plot, "left", chart.y_title)
             panel.set_title(plot, "bottom", chart.x_title)
             plot.getAxis("bottom").setTicks([[(x, "") for x in chart.x_names]] if chart.x_names else None)
@@ -177,10 +182,11 @@ class ChartsPanel(Panel[Charts]):
             panel.draw_text(
                 painter, QRectF(area.left(), area.top() - _TITLE_PX, area.width(), 16), chart.title, is_bold=True
             )
-            room = area.width() / max(len(chart.x_names), 1) - 4
+            room = area.width() / max(len(chart.x_names), 1) - 10
             for x, name in chart.x_names.items():
-                place = QRectF(self._pixels(number, x, 0)[0] - room / 2, area.bottom() + 4, room, 30)
-                panel.draw_paragraph(painter, place, name, Align.AlignHCenter)
+                place = QRectF(self._pixels(number, x, 0)[0] - room / 2, area.bottom() + 4, room, 14)
+                for row, part in enumerate(name.split(maxsplit=int(panel.text_width(name, 11) > room))):
+                    panel.draw_text(painter, place.translated(0, 13 * row), part, size_px=11)
             painter.save()
             painter.setClipRect(area.adjusted(-4, -4, 4, 0))
             for line in chart.lines:

@@ -16,7 +16,7 @@ from petgui.study.reader_study import Collected, ReaderStudy
 from petgui.study.scoring import Point, SweepResult, images_at
 from petgui.study.sweep import Sweep
 
-RELATIVE = "× mean of the search region"
+RELATIVE = "× region mean"  # of the search region
 _FILTER, _FOUND = "Filter SD (voxels)", "Fraction found"
 _RADII = np.arange(0, 10.01, 0.25)
 _EXAMPLES = 5
@@ -34,7 +34,7 @@ def _area_range(result: SweepResult) -> tuple[float, float]:
 
 def by_filter(result: SweepResult, chosen: Point | None = None) -> Charts:
     record, charts = result.sweep.record, []
-    shades = np.linspace(225, 50, len(record.iterations)).astype(int)
+    shades = np.linspace(230, 70, len(record.iterations)).astype(int)
     for scheme, title in enumerate(result.titles):
         lines = [
             Line(
@@ -181,7 +181,7 @@ def projections(sweep: Sweep) -> Gallery:
             tiles.append(Tile(image.values.max(axis=1)[::-1] / image.values[mask].mean(), group, marks))
     caption = (
         "Maximum intensity of the mean of each set's scans, by "
-        f"{list(sweep.record.schemes.values())[-1]}. Lesions are ringed."
+        f"{list(sweep.record.schemes.values())[-1]}. The lesions under test are ringed."
     )
     pixel_mm = grid.spacing_mm_zyx[0], grid.spacing_mm_zyx[2]
     return Gallery([tiles[:4]] * bool(tiles), (0, 5), RELATIVE, caption, pixel_mm=pixel_mm, sides=_sides(sweep))
@@ -217,7 +217,7 @@ def readers_and_model(readers: ReaderStudy, analysis: Analysis) -> Charts:
 
     def bars(number: int, name: str, key: str) -> Line:
         means, sds = np.transpose([row[key] for row in found])
-        return Line(name, run_colour(5 * (1 - number)), places + 0.38 * number - 0.19, means, "bars", sds)
+        return Line(name, run_colour(4 + (not number)), places + 0.38 * number - 0.19, means, "bars", sds)
 
     people = "Simulated readers" if analysis.ratings.is_simulated else "Readers"
     charts = [

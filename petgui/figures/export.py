@@ -10,15 +10,15 @@ from pathlib import Path
 from string import ascii_lowercase
 from typing import Any, cast
 
-from PySide6.QtCore import QBuffer, QCoreApplication, QEvent, QIODevice, QMarginsF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QBuffer, QCoreApplication, QEvent, QIODevice, QMarginsF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
-from PySide6.QtSvg import QSvgGenerator
 
 from petgui import __version__
 from petgui.figures.colours import IS_DARK, PAPER, themed
 from petgui.figures.panel import Canvas, Panel, draw_text
 from petgui.figures.settings import ExportSettings
 from petgui.figures.style import application
+from petgui.figures.svg import SvgDevice
 from petgui.figures.table_text import TEXT_TYPES, write_tables
 from petgui.figures.tables import ResultTable
 from petgui.figures.tables_panel import TablesPanel
@@ -84,8 +84,9 @@ def paint_into(canvas: Canvas[Any], painter: QPainter, target: QRectF) -> None:
 
 
 def _draw_letters(canvas: Canvas[Any], painter: QPainter) -> None:
-    for letter, corner in zip(_LETTERS, canvas.panel.corners(), strict=False):
-        place = QRectF(corner, QSizeF(8 + 8 * len(letter), 16))
+    corners = canvas.panel.corners()
+    for letter, corner in zip(_LETTERS, corners if len(corners) > 1 else (), strict=False):
+        place = QRectF(corner, QSizeF(5 + 8 * len(letter), 15))
         painter.fillRect(place, QColor(themed(PAPER)))
         draw_text(painter, place, letter, size_px=13, is_bold=True)
 
@@ -117,26 +118,21 @@ def _drawn(canvas: Canvas[Any], suffix: str, settings: ExportSettings, descripti
     buffer.open(QIODevice.OpenModeFlag.WriteOnly)
     # At any resolution but the screen's, pyqtgraph's axes no longer match the data.
     dpi, size_mm = canvas.logicalDpiX(), QSizeF(1, canvas.height() / canvas.width()) * settings.width_mm
-    size_px = size_mm * (dpi / _MM_PER_INCH)
     if suffix == ".png":
         image = _image(canvas, settings)
         image.setText("Description", description)
         image.save(buffer, "PNG")  # type: ignore[call-overload]
     elif suffix == ".svg":
-        svg = QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)
-        svg.setOutputDevice(buffer)
-        svg.setResolution(dpi)
-        svg.setDescription(description)
-        svg.setSize(QSize(round(size_px.width()), round(size_px.height())))
-        svg.setViewBox(QRectF(0, 0, size_px.width(), size_px.height()))
-        _paint(canvas, svg, size_px.width())
+        svg = SvgDevice(canvas, size_mm, description)
+        _paint(canvas, svg, canvas.width())
+        buffer.write(svg.encoded())
     else:
         pdf = QPdfWriter(buffer)
         pdf.setResolution(dpi)
         pdf.setDocumentXmpMetadata(_XMP.format(escape(description)).encode())
         pdf.setPageSize(QPageSize(size_mm, QPageSize.Unit.Millimeter, matchPolicy=QPageSize.SizeMatchPolicy.ExactMatch))
         pdf.setPageMargins(QMarginsF())
-        _paint(canvas, pdf, size_px.width())
+        _paint(canvas, pdf, size_mm.width() * dpi / _MM_PER_INCH)
     return bytes(buffer.data().data())
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import batched
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from petgui.figures.panel import Align, Panel
 from petgui.formats.table import Table
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _CAPTION_PX, _TICKS_PX = 5, 20, 66, 16, 34
+_LEAST_HEAT_MAP_PX = 95
 
 
 @dataclass(frozen=True)
@@ -75,48 +77,69 @@ def draw_marks(
     painter.restore()
 
 
+class _Room(NamedTuple):
+    rows: Sequence[Sequence[Tile]]
+    columns: int
+    across_px: float  # that is not for tiles
+    down_px: float
+    above_px: float  # each row
+    aspect: float  # of a tile
+    has_titles_above: bool
+
+
 class GalleryPanel(Panel[Gallery]):
     def __init__(self) -> None:
         super().__init__()
         self.tiles: list[tuple[QRectF, Tile]] = []
 
     def corners(self) -> list[QPointF]:
-        return [rect.topLeft() for rect, _ in self.tiles]
+        """A row with a title is one part."""
+        is_by_row = self.content and self.content.row_titles
+        return [rect.topLeft() for rect, _ in self.tiles if not is_by_row or rect.left() == self.tiles[0][0].left()]
 
     def _bar_px(self) -> int:
         return _BAR_PX * (not self.look.no_colour_bar)
 
-    def _measures(self, content: Gallery, width_px: float) -> tuple[int, float, float, float, float]:
-        """The columns; the room that is not for tiles, across and down; that above each row; a tile's aspect."""
-        columns, (rows, across) = max(map(len, content.rows)), content.rows[0][0].values.shape
-        above = _GAP_PX + _CAPTION_PX * any(tile.caption for row in content.rows for tile in row)
-        left = _ROW_TITLE_PX * bool(content.row_titles) + _TICKS_PX * bool(content.axes)
+    def _room(self, content: Gallery, width_px: float) -> _Room:
+        """Heat maps that would be too narrow go on in another row. Titles too long for their rows stand above them."""
+        rows, (down, across) = content.rows, content.rows[0][0].values.shape
+        if content.axes:
+            most = (width_px - _TICKS_PX - self._bar_px()) / _LEAST_HEAT_MAP_PX
+            rows = list(batched(rows[0], panel.even_grid(len(rows[0]), most)[1], strict=False))
+        aspect = down * content.pixel_mm[0] / (across * content.pixel_mm[1]) if content.pixel_mm else 0.9
+        columns, longest = (
+            max(map(len, rows)),
+            max((panel.text_width(each, 9) for each in content.row_titles), default=0),
+        )
+        has_titles_above = longest > aspect * (width_px - _ROW_TITLE_PX - self._bar_px()) / columns
+        captions = any(tile.caption for row in rows for tile in row) + has_titles_above
+        above = _GAP_PX + _CAPTION_PX * (captions + bool(content.axes and len(rows) > 1))
+        left = (
+            _GAP_PX if has_titles_above else _ROW_TITLE_PX * bool(content.row_titles) + _TICKS_PX * bool(content.axes)
+        )
         below = panel.paragraph_height(content.caption, width_px - 16) + 8 + _TICKS_PX * bool(content.axes)
-        aspect = rows * content.pixel_mm[0] / (across * content.pixel_mm[1]) if content.pixel_mm else 0.9
-        return columns, left + self._bar_px() + _GAP_PX * columns, below + above * len(content.rows), above, aspect
+        margins = left + self._bar_px() + _GAP_PX * columns, below + above * len(rows)
+        return _Room(rows, columns, *margins, above, aspect, has_titles_above)
 
     def height_for(self, width_px: float) -> float:
         if not (self.content and self.content.rows):
             return 120
-        columns, across_px, down_px, _, aspect = self._measures(self.content, width_px)
-        return down_px + len(self.content.rows) * min(aspect * (width_px - across_px) / columns, 520)
+        room = self._room(self.content, width_px)
+        return room.down_px + len(room.rows) * min(room.aspect * (width_px - room.across_px) / room.columns, 520)
 
     def arrange(self) -> None:
         content, self.tiles = self.content, []
         if not (content and content.rows):
             return
-        columns, across_px, down_px, above, aspect = self._measures(content, self.width())
-        width, height = (
-            max((self.width() - across_px) / columns, 1),
-            max((self.height() - down_px) / len(content.rows), 1),
-        )
+        rows, columns, across_px, down_px, above, aspect, _ = self._room(content, self.width())
+        width, height = max((self.width() - across_px) / columns, 1), max((self.height() - down_px) / len(rows), 1)
         if content.pixel_mm:
             width, height = min(width, height / aspect), min(height, width * aspect)
         left = across_px - self._bar_px() - _GAP_PX * columns + (self.width() - across_px - columns * width) / 2
-        top = above + (self.height() - down_px - len(content.rows) * height) / 2
+        top = above + (self.height() - down_px - len(rows) * height) / 2
         self.tiles = [
             (QRectF(left + column * (width + _GAP_PX), top + row * (height + above), width, height), tile)
-            for row, tiles in enumerate(content.rows)
+            for row, tiles in enumerate(rows)
             for column, tile in enumerate(tiles)
         ]
 
@@ -133,12 +156,14 @@ class GalleryPanel(Panel[Gallery]):
     def _draw_axes(self, painter: QPainter, content: Gallery, whole: QRectF) -> None:
         assert content.axes
         (y_title, y_ticks), (x_title, x_ticks) = content.axes
-        for count, (rect, tile) in enumerate(self.tiles):
-            every = int(24 * len(x_ticks) // rect.width()) + 1
+        for rect, tile in self.tiles:
+            is_first, every = rect.left() == whole.left(), int(24 * len(x_ticks) // rect.width()) + 1
             for column, text in list(enumerate(x_ticks))[::every]:
                 x = tile_point(rect, tile.values.shape, (0, column)).x()
                 panel.draw_text(painter, QRectF(x - 20, rect.bottom() + 2, 40, 13), text, size_px=10)
-            for row, text in list(enumerate(() if count else y_ticks))[:: int(12 * len(y_ticks) // rect.height()) + 1]:
+            for row, text in list(enumerate(y_ticks if is_first else ()))[
+                :: int(12 * len(y_ticks) // rect.height()) + 1
+            ]:
                 y = tile_point(rect, tile.values.shape, (row, 0)).y()
                 panel.draw_text(painter, QRectF(rect.left() - 24, y - 6, 20, 12), text, Align.AlignRight, size_px=10)
         panel.draw_text(painter, QRectF(whole.left(), whole.bottom() + 17, whole.width(), 14), x_title, size_px=11)
@@ -151,7 +176,7 @@ class GalleryPanel(Panel[Gallery]):
         if not (content and self.tiles):
             panel.draw_paragraph(painter, self.rect(), content.caption if content else "")
             return
-        whole, first = QRectF(), self.tiles[0][0]
+        whole, first, room = QRectF(), self.tiles[0][0], self._room(content, self.width())
         for rect, tile in self.tiles:
             painter.drawImage(rect, panel.coloured(tile.values, content.levels, content.colour_map))
             panel.draw_frame(painter, rect)
@@ -164,10 +189,12 @@ class GalleryPanel(Panel[Gallery]):
             )
             whole |= rect
         for title, top in zip(content.row_titles, dict.fromkeys(rect.top() for rect, _ in self.tiles), strict=False):
-            place = QRectF(whole.left() - _ROW_TITLE_PX, top - 6, 16, first.height() + 12)
-            panel.draw_upright_text(
-                painter, place, title, size_px=11 if panel.text_width(title, 11) < place.height() else 9
-            )
+            if room.has_titles_above:
+                place = QRectF(whole.left(), top - room.above_px + _GAP_PX, whole.width(), 14)
+                panel.draw_text(painter, place, title, Align.AlignLeft, size_px=11)
+            else:
+                place = QRectF(whole.left() - _ROW_TITLE_PX, top - 2, 16, first.height() + 4)
+                panel.draw_upright_text(painter, place, title, size_px=11)
         if content.axes:
             self._draw_axes(painter, content, whole)
         ink = on_image(content.colour_map)

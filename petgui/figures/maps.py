@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from petgui.formats.table import Table
 _SIDES = ("RL", "AP", "HF")  # left to right, or top to bottom
 
 _GAP_PX, _ROW_TITLE_PX, _BAR_PX, _HEADER_PX = 6, 22, 72, 36
+_LEAST_CELL_PX = 62  # runs that would have less go on in another band
 _MOST_VOXELS_IN_MIP = 10**5  # the outline of a larger shape would only follow the body
 
 
@@ -28,6 +30,14 @@ def _enlargement(content: MapsContent) -> float:
     _, depth_mm, length_mm = np.ptp(content.bounds_mm, axis=0)
     is_beside = len(content.layers) == 1 and len(content.columns) > 1 and content.columns[0][1] == "transaxial"
     return float(length_mm / depth_mm) if is_beside and length_mm > 1.3 * depth_mm else 1.0
+
+
+def _extents_mm(content: MapsContent) -> NDArray[np.float64]:
+    """(column, width and height). Beside a tall coronal slice, the transaxial one is enlarged to match it."""
+    size_mm = np.ptp(content.bounds_mm, axis=0)
+    extents_mm = np.array([size_mm[list(PLANE_AXES[plane][:2])] for _, plane in content.columns])
+    extents_mm[0] *= _enlargement(content)
+    return extents_mm
 
 
 class MapsPanel(Panel[MapsContent]):
@@ -41,42 +51,47 @@ class MapsPanel(Panel[MapsContent]):
     def corners(self) -> list[QPointF]:
         return [cell.rect.topLeft() for row in self.rows for cell in row]
 
-    def _margins_px(self, content: MapsContent, width_px: float) -> tuple[float, float]:
-        footnote_px = 0 if content.is_bare else panel.paragraph_height(content.footnote(), width_px - 16) + 10
-        across_px = _ROW_TITLE_PX + _BAR_PX * (not self.look.no_colour_bar) + _GAP_PX * len(content.columns)
-        return across_px, _header_px(content) + footnote_px + _GAP_PX * len(content.rows)
+    def _bands(self, content: MapsContent, width_px: float) -> tuple[int, int]:
+        """How many there are, and the columns of each."""
+        room = (width_px - _ROW_TITLE_PX - _BAR_PX) / (_LEAST_CELL_PX + _GAP_PX)
+        return panel.even_grid(len(content.layers), room) if len(content.layers) > 1 else (1, len(content.columns))
 
-    def _extents_mm(self, content: MapsContent) -> NDArray[np.float64]:
-        """(column, width and height). Beside a tall coronal slice, the transaxial one is enlarged to match it."""
-        size_mm = np.ptp(content.bounds_mm, axis=0)
-        extents_mm = np.array([size_mm[list(PLANE_AXES[plane][:2])] for _, plane in content.columns])
-        extents_mm[0] *= _enlargement(content)
-        return extents_mm
+    def _margins_px(self, content: MapsContent, width_px: float) -> tuple[float, float]:
+        bands, columns = self._bands(content, width_px)
+        footnote_px = 0 if content.is_bare else panel.paragraph_height(content.footnote(), width_px - 16) + 10
+        across_px = _ROW_TITLE_PX + _BAR_PX * (not self.look.no_colour_bar) + _GAP_PX * columns
+        return across_px, footnote_px + bands * (_header_px(content) + _GAP_PX * len(content.rows))
+
+    def _total_mm(self, content: MapsContent, width_px: float) -> tuple[float, float]:
+        (bands, columns), extents_mm = self._bands(content, width_px), _extents_mm(content)
+        return extents_mm[:columns, 0].sum(), extents_mm[:, 1].max() * len(content.rows) * bands
 
     def height_for(self, width_px: float) -> float:
         if not (self.content and self.content.layers):
             return 120
-        extents_mm, (across_px, down_px) = self._extents_mm(self.content), self._margins_px(self.content, width_px)
-        return float(
-            down_px + len(self.content.rows) * extents_mm[:, 1].max() * (width_px - across_px) / extents_mm[:, 0].sum()
-        )
+        across_px, down_px = self._margins_px(self.content, width_px)
+        across_mm, down_mm = self._total_mm(self.content, width_px)
+        return float(down_px + down_mm * (width_px - across_px) / across_mm)
 
     def arrange(self) -> None:
         content, self.rows = self.content, []
         if not (content and content.layers):
             return
-        extents_mm, (across_px, down_px) = self._extents_mm(content), self._margins_px(content, self.width())
-        total_mm = extents_mm[:, 0].sum(), extents_mm[:, 1].max() * len(content.rows)
+        (across_px, down_px), total_mm = self._margins_px(content, self.width()), self._total_mm(content, self.width())
         px_per_mm = max(min((self.width() - across_px) / total_mm[0], (self.height() - down_px) / total_mm[1]), 1e-3)
-        row_px = extents_mm[:, 1].max() * px_per_mm
-        top = _header_px(content) + max(self.height() - down_px - total_mm[1] * px_per_mm, 0) / 2
-        for name in content.rows:
-            left, row = _ROW_TITLE_PX + (self.width() - across_px - total_mm[0] * px_per_mm) / 2, []
-            for (layer, plane), (width, height) in zip(content.columns, extents_mm * px_per_mm, strict=True):
-                row.append(Cell(QRectF(left, top + (row_px - height) / 2, width, height), layer, name, plane, content))
-                left += width + _GAP_PX
-            self.rows.append(row)
-            top += row_px + _GAP_PX
+        extents_px = _extents_mm(content) * px_per_mm
+        row_px, top = extents_px[:, 1].max(), max(self.height() - down_px - total_mm[1] * px_per_mm, 0) / 2
+        columns = zip(content.columns, extents_px, strict=True)
+        for band in batched(columns, self._bands(content, self.width())[1], strict=False):
+            top += _header_px(content)
+            for name in content.rows:
+                left, row = _ROW_TITLE_PX + (self.width() - across_px - total_mm[0] * px_per_mm) / 2, []
+                for (layer, plane), (width, height) in band:
+                    rect = QRectF(left, top + (row_px - height) / 2, width, height)
+                    row.append(Cell(rect, layer, name, plane, content))
+                    left += width + _GAP_PX
+                self.rows.append(row)
+                top += row_px + _GAP_PX
 
     def paint(self, painter: QPainter, *_: Any) -> None:
         content = self.content
@@ -88,7 +103,7 @@ class MapsPanel(Panel[MapsContent]):
             name, scale = row[0].name, row[0].scale
             title = content.row_title(name)
             panel.draw_upright_text(
-                painter, QRectF(row[0].rect.left() - _ROW_TITLE_PX, top, 18, bottom - top), title, is_bold=True
+                painter, QRectF(row[0].rect.left() - _ROW_TITLE_PX, top + 2, 18, bottom - top - 4), title, is_bold=True
             )
             for cell in row:
                 _draw_cell(painter, cell, is_marked=row is self.rows[0])
@@ -97,7 +112,7 @@ class MapsPanel(Panel[MapsContent]):
                 panel.draw_colour_bar(
                     painter, bar, content.levels(scale), content.colour_map(scale), content.units(name)
                 )
-            if row is self.rows[0]:
+            if name == content.rows[0]:
                 _draw_headers(painter, row, top)
         for cell in () if self.look.no_scale_bar else self.rows[-1][: 1 + (_enlargement(content) > 1)]:
             _draw_scale_bar(painter, cell)

@@ -91,7 +91,7 @@ class MapsContent:
         return [(layer, self.view.plane) for layer in self.layers]
 
     def row_title(self, name: str) -> str:
-        return MAPS[name] if any(layer.run for layer in self.layers) else "Image"
+        return MAPS[name] if any(layer.run for layer in self.layers) else "Image" * (not self.is_bare)
 
     @cached_property
     def outlined(self) -> tuple[Shape, ...]:

@@ -21,7 +21,7 @@ from petgui.formats.table import Table
 
 Align = Qt.AlignmentFlag
 COLOUR_BAR_WIDTH_PX = 12
-LINE_PX = 17
+LINE_PX, _LEAST_TEXT_PX = 17, 9
 _ONE_LINE = Align.AlignVCenter.value | Qt.TextFlag.TextDontClip.value
 _OPACITIES = np.minimum(4 * np.arange(256, dtype=np.uint32), 215) << 24 | 0xFFFFFF
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -56,7 +56,12 @@ class Panel[Content](pg.GraphicsWidget):  # type: ignore[misc]
 
     def corners(self) -> list[QPointF]:
         """The top left of each part that takes a letter, in the order of reading."""
-        return [each.pos() for each in self.childItems() if isinstance(each, pg.PlotItem) and each.isVisible()]
+        plots = [each for each in self.childItems() if isinstance(each, pg.PlotItem) and each.isVisible()]
+        return [plot.pos() - QPointF(0, self.title_px()) for plot in plots]
+
+    def title_px(self) -> float:
+        """The room above each plot that holds its title."""
+        return 0
 
     def pick(self, point: QPointF) -> Any:
         """What a click here stands for, or None."""
@@ -81,7 +86,9 @@ def draw_text(
     size_px: int = 12,
     is_bold: bool = False,
 ) -> None:
-    """One line, shortened if it does not fit."""
+    """One line. If it does not fit it is made smaller, and then shortened."""
+    while size_px > _LEAST_TEXT_PX and text_width(text, size_px, is_bold) > rect.width() + 1:
+        size_px -= 1
     painter.setFont(font(size_px, is_bold))
     painter.setPen(QColor(themed(colour)))
     if text_width(text, size_px, is_bold) > rect.width() + 1:
@@ -178,6 +185,12 @@ def draw_frame(painter: QPainter, rect: QRectF) -> None:
     painter.drawRect(rect)
 
 
+def even_grid(count: int, most_columns: float) -> tuple[int, int]:
+    """The fewest rows that hold so many, and the fewest columns that they then need."""
+    rows = math.ceil(max(count, 1) / max(int(most_columns), 1))
+    return rows, math.ceil(max(count, 1) / rows)
+
+
 def round_step(least: float) -> float:
     """The first of 1, 2 and 5 times a power of ten that is at least this."""
     power = 10.0 ** math.floor(math.log10(least))
@@ -228,7 +241,8 @@ class _Axis(pg.AxisItem):  # type: ignore[misc]
 
 def plain_plot(parent: Panel[Any], x_title: str, y_title: str | None) -> Any:
     """A plot without pyqtgraph's menus and buttons. Its titles are HTML, so they must be our own words."""
-    axes = {side: _Axis(side, pen=themed(MUTED), textPen=themed(INK)) for side in ("left", "bottom")}
+    pen = pg.mkPen(themed(MUTED), cosmetic=False)
+    axes = {side: _Axis(side, pen=pen, textPen=themed(INK)) for side in ("left", "bottom")}
     plot = pg.PlotItem(axisItems=axes, enableMenu=False)
     plot.setParentItem(parent)  # only now, or it would not notice a scene that the parent is in already
     plot.hideButtons()
@@ -253,13 +267,23 @@ def set_title(plot: Any, side: str, title: str) -> None:
         axis.resizeEvent()  # centres it
 
 
+class _Curve(pg.PlotCurveItem):  # type: ignore[misc]
+    def paint(self, painter: QPainter, *others: Any) -> None:
+        """Its pen is in the device's pixels, and would be a hair on a fine screen or in print."""
+        pen = self.opts["pen"]
+        self.opts["pen"] = wider = QPen(pen)
+        wider.setWidthF(pen.widthF() * painter.device().devicePixelRatioF())
+        super().paint(painter, *others)
+        self.opts["pen"] = pen
+
+
 def curves(plot: Any, count: int) -> list[Any]:
     """Exactly `count` curves, reused from one update to the next."""
     present = [item for item in plot.items if isinstance(item, pg.PlotCurveItem)]
     for extra in present[count:]:
         plot.removeItem(extra)
     while len(present) < count:
-        present.append(pg.PlotCurveItem(antialias=True))
+        present.append(_Curve(antialias=True))
         plot.addItem(present[-1])
     return present[:count]
 

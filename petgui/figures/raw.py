@@ -16,6 +16,8 @@ from petgui.figures.style import colour_table
 from petgui.formats.table import Table
 from petgui.study.overview import Overview
 
+_LEAST_SINOGRAM_PX = 260
+
 
 @dataclass(frozen=True, eq=False)
 class RawContent:
@@ -43,19 +45,25 @@ class SinogramPanel(_RawPanel):
         super().__init__()
         self.plots = [panel.plain_plot(self, "Radial bin", title) for title in ("View angle (degrees)", "Slice")]
         self._images = [pg.ImageItem(), pg.ImageItem()]
-        self._marker = pg.InfiniteLine(0, 0, pen=pg.mkPen(CURSOR, width=1.2))
         for plot, image in zip(self.plots, self._images, strict=True):
             plot.addItem(image)
             plot.invertY(True)
-        self.plots[1].addItem(self._marker)
+        (self._marker,) = panel.curves(self.plots[1], 1)
         self._shown: list[NDArray[np.float32]] = []
 
+    def title_px(self) -> float:
+        return 20
+
+    def height_for(self, width_px: float) -> float:
+        return super().height_for(width_px) * panel.even_grid(2, width_px / _LEAST_SINOGRAM_PX)[0]
+
     def arrange(self) -> None:
-        content, half = self.content, self.width() / 2
+        content, (rows, columns) = self.content, panel.even_grid(2, self.width() / _LEAST_SINOGRAM_PX)
         assert content
-        for side, plot in enumerate(self.plots):
+        width, height = self.width() / columns, self.height() / rows
+        for number, plot in enumerate(self.plots):
             plot.setVisible(bool(content.overview))
-            plot.setGeometry(QRectF(side * half, 24, half - 78, self.height() - 26))
+            plot.setGeometry(QRectF(number % columns * width, number // columns * height + 24, width - 78, height - 26))
         if not (overview := content.overview):
             return
         sinogram = overview.summed_over_planes if content.plane is None else overview.rebinned[content.plane]
@@ -67,7 +75,9 @@ class SinogramPanel(_RawPanel):
             image.setRect(QRectF(-(layout.bins // 2) - 0.5, top, layout.bins, bottom - top))
             plot.setRange(image.mapRectToParent(image.boundingRect()), padding=0)
         self._marker.setVisible(content.plane is not None)
-        self._marker.setPos((content.plane or 0) + 1)
+        self._marker.setData(
+            [-layout.bins, layout.bins], [(content.plane or 0) + 1] * 2, pen=pg.mkPen(CURSOR, width=1.2)
+        )
 
     def decorate(self, painter: QPainter, content: RawContent, overview: Overview) -> None:
         which = (
@@ -76,7 +86,9 @@ class SinogramPanel(_RawPanel):
         titles = [which + ", oblique planes included" * (overview.layout.max_ring_difference > 0), "All views summed"]
         for plot, values, title in zip(self.plots, self._shown, titles, strict=True):
             area = self.mapRectFromScene(plot.vb.sceneBoundingRect())
-            panel.draw_text(painter, QRectF(area.left() - 30, 3, area.width() + 60, 18), title, is_bold=True)
+            panel.draw_text(
+                painter, QRectF(area.left() - 30, area.top() - 22, area.width() + 60, 18), title, is_bold=True
+            )
             bar = QRectF(area.right() + 10, area.top(), 68, area.height())
             if not self.look.no_colour_bar:
                 panel.draw_colour_bar(

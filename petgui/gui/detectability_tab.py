@@ -131,7 +131,7 @@ class DetectabilityTab(QWidget):
                 sweeps.import_table,
             ),
             (
-                "Example, quick (4 min)",
+                "Example, quick (3 min)",
                 "The whole-body phantom of Kadrmas et al. (2009), in one bed.",
                 partial(sweeps.open_paper, True),
             ),

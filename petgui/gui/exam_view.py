@@ -172,10 +172,12 @@ class ExamView(Card[MapsContent]):
             )
         )
         uptake_min, _ = loaded.exam.times_at(None)
-        uptake = "uptake time unknown" if uptake_min is None else f"scan began {uptake_min:.0f} min after the injection"
-        noise = f"intervals by {loaded.exam.noise.words}" if loaded.exam.noise else ""
+        uptake = (
+            "Uptake time unknown" if uptake_min is None else f"The scan began {uptake_min:.0f} min after the injection"
+        )
+        noise = f"Intervals by {loaded.exam.noise.words}" if loaded.exam.noise else ""
         parts = [stored.subject.describe() if stored.subject else "", *[uptake, noise] * (not self._in_own_units)]
-        self.facts.setText(";  ".join(filter(None, parts)))
+        self.facts.setText("  ·  ".join(filter(None, parts)))
 
     def set_targets(self, targets: Sequence[Target], selected: str | None = None) -> None:
         self.targets, self.selected = list(targets), selected or self.selected

@@ -67,6 +67,7 @@ def _load(study: Study, chosen: str | None, imported: Path | None, settings: api
 
 
 class ReadersTab(QWidget):
+    changed = Signal()
     wanted = Signal()
 
     def __init__(self, session: Session, sweeps: Sweeps) -> None:
@@ -130,6 +131,10 @@ class ReadersTab(QWidget):
         self._chosen = key
         self.reload()
 
+    def show_study(self, key: str) -> None:
+        self._choose(key)
+        self.wanted.emit()
+
     def reload(self) -> None:
         if study := self._session.study:
             self._loading.request(partial(_load, study, self._chosen, self._imported, self._settings))
@@ -148,6 +153,7 @@ class ReadersTab(QWidget):
         self.notes.say("\n".join(shown.notes))
         if readers:
             self._show_readers(readers)
+        self.changed.emit()
 
     def _show_readers(self, readers: ReaderStudy) -> None:
         record, grid = readers.record, QGridLayout()
@@ -237,8 +243,7 @@ class ReadersTab(QWidget):
     def show_ratings(self, path: Path) -> None:
         if self._session.attempt(self._session.ensure_study):
             self._imported = path
-            self._choose(_IMPORTED)
-            self.wanted.emit()
+            self.show_study(_IMPORTED)
 
     def ask_for_analysis(self) -> None:
         if settings := dialogs.ask_settings(self, "Analysis", api.AnalysisSettings, values=self._settings.model_dump()):

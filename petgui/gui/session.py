@@ -137,12 +137,15 @@ class Session(QObject):
         self.study_changed.emit()
         self.items_changed.emit()
 
+    def abandon_work(self) -> None:
+        for lane in self._lanes():
+            lane.abandon()
+
     def close_study(self) -> None:
         """A run under way keeps its finished replicates, and can be resumed."""
         self._watch_timer.stop()
         self._save_timer.stop()
-        for lane in self._lanes():
-            lane.abandon()
+        self.abandon_work()
         if self.study:
             with suppress(InputError):
                 self._saver()()

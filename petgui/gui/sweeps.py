@@ -82,6 +82,10 @@ class Sweeps(QObject):
         self._label = label
         self.reload()
 
+    def show(self, label: str) -> None:
+        self.choose(label)
+        self.wanted.emit()
+
     def reload(self) -> None:
         if study := self._session.study:
             self._loading.request(lambda: _load(study, self._label))

@@ -1,6 +1,7 @@
 """The study at a glance. Ticked scans feed the next run; ticked runs and images are shown."""
 
 import html
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -79,10 +80,10 @@ class StudyTree(QTreeWidget):
         self.header().setStretchLastSection(False)
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
-        self.groups: dict[str, QTreeWidgetItem] = {}
+        self.groups = {title: self._new_heading(title, place) for place, title in enumerate(_HEADINGS)}
+        self._of_tabs: dict[str, tuple[QTreeWidgetItem, Callable[[str], object]]] = {}
         self._rows: dict[str, list[_Row]] = {}
-        for title in _HEADINGS:
-            self._add_heading(title, len(self.groups))
+        self.itemClicked.connect(self._show_in_tab)
         self.itemChanged.connect(self._ticked)
         self.itemDoubleClicked.connect(self._show)
         self.itemSelectionChanged.connect(self._selected)
@@ -91,13 +92,29 @@ class StudyTree(QTreeWidget):
         session.view_changed.connect(self.follow)
         self.follow()
 
-    def _add_heading(self, title: str, place: int) -> None:
-        heading = self.groups[title] = QTreeWidgetItem([title])
+    def _new_heading(self, title: str, place: int) -> QTreeWidgetItem:
+        heading = QTreeWidgetItem([title])
         self.insertTopLevelItem(place, heading)
         heading.setFlags(Qt.ItemFlag.ItemIsEnabled)
         heading.setFont(0, font(12, is_bold=True))
         heading.setFirstColumnSpanned(True)
         heading.setExpanded(True)
+        return heading
+
+    def list_of_tab(self, title: str, labels: Sequence[str], show: Callable[[str], object]) -> None:
+        """For what has a tab of its own, which a click leads to."""
+        if title not in self._of_tabs:
+            self._of_tabs[title] = self._new_heading(title, self.topLevelItemCount()), show
+        heading = self._of_tabs[title][0]
+        heading.takeChildren()
+        for text in labels:
+            QTreeWidgetItem(heading, [text]).setFlags(Qt.ItemFlag.ItemIsEnabled)
+        heading.setHidden(not labels)
+
+    def _show_in_tab(self, item: QTreeWidgetItem) -> None:
+        for heading, show in self._of_tabs.values():
+            if item.parent() is heading:
+                show(item.text(0))
 
     def follow(self) -> None:
         session, hidden = self._session, self._session.view.hidden
@@ -117,7 +134,7 @@ class StudyTree(QTreeWidget):
             title = f"Runs: {layer.group}" if layer.group else "Runs"
             rows.setdefault(title, []).append(_run_row(layer, layer.key not in hidden))
             if title not in self.groups:
-                self._add_heading(title, self.indexOfTopLevelItem(self.groups["Regions"]))
+                self.groups[title] = self._new_heading(title, self.indexOfTopLevelItem(self.groups["Regions"]))
         for title, group in self.groups.items():
             if rows.setdefault(title, []) != self._rows.get(title):
                 self._fill(group, rows[title], self._rows.get(title, []))
@@ -184,7 +201,7 @@ class StudyTree(QTreeWidget):
             self._actions.delete(key)
 
     def _show_menu(self, point: QPoint) -> None:
-        if (item := self.itemAt(point)) and item.parent():
+        if (item := self.itemAt(point)) and item.data(0, _KEY):
             menu = self.menu_for(item.data(0, _KEY))
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             menu.popup(self.viewport().mapToGlobal(point))

@@ -126,6 +126,10 @@ class MainWindow(QMainWindow):
         session.corrections_shown.connect(lambda: self._suggest(self.corrections))
         self.sweeps.wanted.connect(lambda: self.tabs.setCurrentWidget(self.detectability))
         self.readers.wanted.connect(lambda: self.tabs.setCurrentWidget(self.readers))
+        self.sweeps.changed.connect(lambda: self.tree.list_of_tab("Sweeps", self.sweeps.labels, self.sweeps.show))
+        self.readers.changed.connect(
+            lambda: self.tree.list_of_tab("Reader studies", self.readers.shown.labels, self.readers.show_study)
+        )
         self.tabs.currentChanged.connect(self._follow_tab)
         session.run_shown.connect(self._leave_raw_data)
         for slices in self.findChildren(SliceCanvas):
@@ -245,3 +249,4 @@ class MainWindow(QMainWindow):
         local.remember("open", None, lambda old: study and str(study.folder.resolve()))
         local.remember("window", "", lambda old: bytes(self.saveGeometry().toHex().data()).decode())
         self.session.close_study()
+        self.session.abandon_work()  # views answer the closing with tasks of their own

@@ -9,8 +9,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from PySide6.QtGui import QImage, QPainter
-from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtGui import QImage
 
 from petgui import api
 from petgui.figures.export import save_panel
@@ -31,13 +30,9 @@ def pixels(path, width=1338):
         subprocess.run(["pdftoppm", "-png", "-singlefile", "-r", "200", path, f"{path}"], check=True)
         image = QImage(f"{path}.png")
     elif path.suffix == ".svg":
-        renderer = QSvgRenderer(str(path))
-        image = QImage(
-            width, round(width * renderer.viewBoxF().height() / renderer.viewBoxF().width()), QImage.Format.Format_RGB32
-        )
-        image.fill(0xFFFFFF)
-        with QPainter(image) as painter:
-            renderer.render(painter)
+        if not shutil.which("rsvg-convert"):
+            pytest.skip("rsvg-convert is not installed")
+        image = QImage.fromData(subprocess.check_output(["rsvg-convert", "-w", str(width), path]))
     else:
         image = QImage(str(path))
     image = image.convertToFormat(QImage.Format.Format_RGBX8888)
@@ -56,7 +51,7 @@ def study(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["maps", "pdf", "covariance"])
+@pytest.mark.parametrize("name", ["maps", "pdf", "covariance", "tables"])
 @pytest.mark.parametrize("suffix", [".svg", ".pdf"])
 def test_drawings_match_the_png(qapp, study, tmp_path, name, suffix):
     png, drawing = (
@@ -65,6 +60,21 @@ def test_drawings_match_the_png(qapp, study, tmp_path, name, suffix):
     assert png.shape == pytest.approx(drawing.shape, abs=3)
     assert png.shape[1] == round(170 / 25.4 * 200)
     assert np.corrcoef(coarse(png).ravel(), coarse(drawing).ravel())[0, 1] > 0.9
+
+
+def test_lines_are_as_wide_on_paper_at_any_resolution(qapp, study, tmp_path):
+    def share_of_colour(dpi):
+        picture = pixels(api.figure(study, "covariance", tmp_path / f"{dpi}.png", api.FigureSettings(dpi=dpi)))
+        return np.ptp(picture, axis=2).mean()
+
+    assert share_of_colour(600) == pytest.approx(share_of_colour(150), rel=0.15)
+
+
+def test_many_runs_stay_legible_in_a_single_column(qapp, tmp_path):
+    names = [f"LMNP{number}0" for number in range(8)]
+    layers = tuple(image_layer(name, name, truth_on(head_first_grid())) for name in names)
+    save_panel(MapsPanel, MapsContent(layers, View()), tmp_path / "a.svg", ExportSettings(width_mm=85))
+    assert set(names) <= {text.text for text in ElementTree.parse(tmp_path / "a.svg").findall(".//{*}text")}
 
 
 def test_a_runs_name_stays_text(qapp, study, tmp_path):
