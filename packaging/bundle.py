@@ -90,6 +90,7 @@ def _licence(metadata) -> str:
 def bundle(system: System, folder: Path) -> None:
     remove(folder)
     parts = [*_add_python(system, folder), *_add_libraries(system, folder / system.library / "site-packages")]
+    (folder / "kernels").mkdir()  # the first user to compile them leaves a copy here
     shutil.copytree(HERE / "licences", folder / "licences", dirs_exist_ok=True)
     shutil.copy(ROOT / "resources" / "fonts" / "LICENSE.txt", folder / "licences" / "Inter.txt")
     with (folder / "licences" / "NOTICE.txt").open("a", encoding="utf-8") as notice:

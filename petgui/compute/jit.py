@@ -25,18 +25,27 @@ CACHE_FOLDER = (
     Path(os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_path("petgui") / "kernels")
     / (hashlib.sha256(Path(__file__).with_name("simd.py").read_bytes()).hexdigest()[:12])
 )
+# An installer's own folder has a copy for all users, since numba reads only a cache that it can write to.
+_INSTALLED = Path(sys.prefix) / "kernels" / CACHE_FOLDER.name
 KERNELS: list[Callable[..., Any]] = []
 
 
-def _take_installed_kernels() -> None:
-    """An installer compiles them for all users, but numba reads only a cache that it can write to."""
-    installed = Path(sys.prefix) / "kernels" / CACHE_FOLDER.name
-    if any(not (CACHE_FOLDER / marker.name).exists() for marker in installed.glob("compiled-*")):
+def _copy_if_newer(source: Path, target: Path) -> None:
+    """A marker says that a version of the kernels is complete, so it is copied last."""
+    if markers := [marker for marker in source.glob("compiled-*") if not (target / marker.name).exists()]:
         with suppress(OSError):
-            shutil.copytree(installed, CACHE_FOLDER, dirs_exist_ok=True)
+            shutil.copytree(source, target, ignore=shutil.ignore_patterns("compiled-*"), dirs_exist_ok=True)
+            for marker in markers:
+                shutil.copy(marker, target)
 
 
-_take_installed_kernels()
+def share_kernels() -> None:
+    """With the other users of this installation, if this user may write there."""
+    if _INSTALLED.parent.is_dir():
+        _copy_if_newer(CACHE_FOLDER, _INSTALLED)
+
+
+_copy_if_newer(_INSTALLED, CACHE_FOLDER)
 
 
 def kernel[Function: Callable[..., Any]](function: Function) -> Function:

@@ -128,7 +128,7 @@ class _Engine(QPaintEngine):
     def drawImage(self, rect: QRectF, image: QImage, source: QRectF, flags: Any = None) -> None:  # type: ignore[override]
         image, buffer = image.copy(source.toRect()), QBuffer()
         if not self.painter().testRenderHint(QPainter.RenderHint.SmoothPixmapTransform):
-            shown = self.painter().transform().mapRect(rect).size().boundedTo(self.paintDevice().canvas.size())
+            shown = self.painter().transform().mapRect(rect).size().boundedTo(self.painter().viewport().size())
             sizes = zip(image.size().toTuple(), (shown * _IMAGE_SAMPLES_PER_PX).toTuple(), strict=True)
             image = image.scaled(QSize(*(own * math.ceil(wanted / own) for own, wanted in sizes)))
         image.save(buffer, "PNG")  # type: ignore[call-overload]
@@ -145,7 +145,7 @@ class SvgDevice(QPaintDevice):
 
     def __init__(self, canvas: QWidget, size_mm: QSizeF, description: str) -> None:
         super().__init__()
-        self.canvas = canvas
+        self._canvas = canvas
         self._root = Element(
             "svg",
             {
@@ -167,10 +167,10 @@ class SvgDevice(QPaintDevice):
         return self._engine
 
     def metric(self, metric: QPaintDevice.PaintDeviceMetric) -> int:
-        kinds, canvas = QPaintDevice.PaintDeviceMetric, self.canvas
+        kinds, canvas = QPaintDevice.PaintDeviceMetric, self._canvas
         sizes = {kinds.PdmWidth: canvas.width(), kinds.PdmHeight: canvas.height(), kinds.PdmDevicePixelRatio: 1}
         sizes[kinds.PdmDevicePixelRatioScaled] = round(self.devicePixelRatioFScale())
         return sizes.get(metric, canvas.logicalDpiX())
 
     def encoded(self) -> bytes:
-        return tostring(self._root, encoding="utf-8", xml_declaration=True)
+        return tostring(self._root, encoding="unicode").encode()

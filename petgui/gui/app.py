@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 from petgui.compute.jit import load_compiler
 from petgui.figures.style import application
 from petgui.gui.jobs import LOG_NAME, explain
-from petgui.gui.theme import apply_theme
+from petgui.gui.theme import apply_theme, style_sheet
 from petgui.gui.window import NEW_THEME, MainWindow
 from petgui.study import local
 
@@ -31,6 +31,7 @@ def start_window(paths: Sequence[Path] = (), example: bool = False) -> MainWindo
     apply_theme(app, app.styleHints().colorScheme() == Qt.ColorScheme.Dark if chosen == "system" else chosen == "dark")
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     window = MainWindow()
+    window.setStyleSheet(style_sheet())  # only now, or each part would be styled anew as it is put into a larger one
     window.show()
     app.processEvents()
     load_compiler()  # it holds the GIL, so better now than while the user is at work

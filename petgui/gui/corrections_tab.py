@@ -175,7 +175,11 @@ class CorrectionsTab(QWidget):
         self._show_bed()
 
     def _message(self) -> str:
-        return "Nothing to show." if self.problem.text() else "Working out the corrections…"
+        return (
+            "The corrections of a scan's raw data are shown here."
+            if self.problem.text()
+            else "Working out the corrections…"
+        )
 
     def _show_bed(self) -> None:
         bed = self.review.beds[self.beds.currentIndex()] if self.review else None

@@ -1,14 +1,18 @@
 """Asks for settings."""
 
 from collections.abc import Callable, Iterable, Mapping
+from itertools import batched
 from typing import Any
 
 from PySide6.QtWidgets import QDialog, QWidget
 
+from petgui.figures.panel import even_grid
 from petgui.gui.form import Form
 from petgui.gui.theme import button, column, configured, label, row
 from petgui.model.errors import InputError
 from petgui.model.settings import Settings
+
+_MOST_ROWS = 10  # more go into a second column, so that the dialog fits a small screen
 
 
 def _settings_dialog[AnySettings: Settings](
@@ -22,10 +26,9 @@ def _settings_dialog[AnySettings: Settings](
     check: Callable[[AnySettings], object] = lambda settings: None,
 ) -> tuple[QDialog, Form[AnySettings]]:
     """It stays open until the settings pass the model and `check`, or the user gives up."""
-    dialog, form = (
-        configured(QDialog(parent), windowTitle=title, minimumWidth=400),
-        Form(model, names or model.model_fields),
-    )
+    dialog, shown = configured(QDialog(parent), windowTitle=title, minimumWidth=400), list(names or model.model_fields)
+    form = Form(model, *batched(shown, even_grid(len(shown), _MOST_ROWS)[1], strict=False))
+    groups = row(*(column(group, None) for group in form.groups), spacing=20)
     form.fill(**(values or {}))
     problem = label(role="problem", wraps=True)
 
@@ -41,9 +44,7 @@ def _settings_dialog[AnySettings: Settings](
     confirm.setDefault(True)
     parts = [label(explanation, "muted", wraps=True)] * bool(explanation) + ([extra] if extra else [])
     dialog.setLayout(
-        column(
-            *parts, *form.groups, problem, row(None, button("Cancel", dialog.reject), confirm), margin=16, spacing=10
-        )
+        column(*parts, groups, problem, row(None, button("Cancel", dialog.reject), confirm), margin=16, spacing=10)
     )
     return dialog, form
 

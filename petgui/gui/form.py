@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QLineEdit, QWid
 
 from petgui.gui.file_dialogs import ask_files
 from petgui.gui.jobs import explain
-from petgui.gui.theme import configured, label
+from petgui.gui.theme import column, configured, label
 from petgui.model.errors import InputError, SettingError
-from petgui.model.settings import Settings, as_text, choices_of, words_of
+from petgui.model.settings import Settings, as_text, choices_of, options_of, words_of
 
 
 def choice_box(titles: Mapping[str, str], tip: str) -> QComboBox:
@@ -57,6 +57,30 @@ class SourceBox(QComboBox):
         self.setCurrentIndex(self.findData(word_or_path))
 
 
+class TickList(QWidget):
+    """Any of a few keys."""
+
+    changed = Signal()
+
+    def __init__(self, titles: Mapping[str, str], tip: str) -> None:
+        super().__init__()
+        self.setToolTip(tip)
+        self._ticks = {key: QCheckBox(title) for key, title in titles.items()}
+        self.setLayout(column(*self._ticks.values(), spacing=4))
+        for tick in self._ticks.values():
+            tick.toggled.connect(self.changed)
+
+    def ticked(self) -> tuple[str, ...]:
+        return tuple(key for key, tick in self._ticks.items() if tick.isChecked())
+
+    def tick(self, keys: Collection[str]) -> None:
+        for key, tick in self._ticks.items():
+            tick.setChecked(key in keys)
+
+
+Input = QLineEdit | QComboBox | QCheckBox | TickList
+
+
 def add_field(layout: QFormLayout, title: str, field: QWidget) -> QWidget:
     """Returns its caption. Choices have long names, so they get a line of their own."""
     caption = label(title)
@@ -80,7 +104,7 @@ class Fields(QWidget):
         self.rows = QFormLayout(self)
         self.rows.setContentsMargins(0, 0, 0, 0)
         self.rows.setVerticalSpacing(5)
-        self.inputs: dict[str, QLineEdit | QComboBox | QCheckBox] = {}
+        self.inputs: dict[str, Input] = {}
         self._captions: dict[str, QWidget] = {}
         for name in names:
             field = model.model_fields[name]
@@ -95,6 +119,10 @@ class Fields(QWidget):
             if (words := words_of(field)) is not None:
                 source = self.inputs[name] = SourceBox(words, tip)
                 source.currentIndexChanged.connect(self.changed)
+            elif options := options_of(field):
+                ticks = self.inputs[name] = TickList(options, tip)
+                ticks.tick(field.default)
+                ticks.changed.connect(self.changed)
             elif choices := choices_of(field):
                 box = self.inputs[name] = choice_box(
                     {"": "Automatic"} | choices if field.default is None else choices, tip
@@ -118,7 +146,9 @@ class Fields(QWidget):
                     self.rows.setRowVisible(part, name not in names)
 
 
-def _entered(widget: QLineEdit | QComboBox | QCheckBox) -> Any:
+def _entered(widget: Input) -> Any:
+    if isinstance(widget, TickList):
+        return widget.ticked()
     if isinstance(widget, QLineEdit):
         return widget.text().strip()
     return widget.currentData() if isinstance(widget, QComboBox) else widget.isChecked()
@@ -134,7 +164,7 @@ class Form[AnySettings: Settings]:
 
     def settings(self) -> AnySettings:
         texts = {name: _entered(widget) for name, widget in self.inputs.items() if widget.isEnabled()}
-        return self._model(**{name: text for name, text in texts.items() if text})
+        return self._model(**{name: text for name, text in texts.items() if text or text == ()})
 
     def fill(self, **values: Any) -> None:
         for name, value in values.items():
@@ -143,6 +173,8 @@ class Form[AnySettings: Settings]:
                 widget.choose(str(value or ""))
             elif isinstance(widget, QComboBox):
                 widget.setCurrentIndex(max(widget.findData(value), 0))
+            elif isinstance(widget, TickList):
+                widget.tick(value)
             elif isinstance(widget, QCheckBox):
                 widget.setChecked(value)
             else:

@@ -20,7 +20,7 @@ from petgui.gui.form import Form, choice_box, show_choices
 from petgui.gui.pages import menu_button
 from petgui.gui.session import Session
 from petgui.gui.slice_canvas import Gesture, SliceCanvas
-from petgui.gui.sweeps import Sweeps
+from petgui.gui.sweeps import Sweeps, set_title
 from petgui.gui.theme import Box, Chips, column, label, row
 from petgui.model.errors import InputError
 from petgui.model.lesion import Lesion, sphere_on
@@ -101,7 +101,7 @@ class LesionEditor(QWidget):
             shown.sweep.record.grid,
             list(dict.fromkeys(filter(None, (m.group for m in shown.sweep.members)))),
         )
-        titles = {group: f"Set {group}" if group.isdigit() else group for group in groups}
+        titles = {group: set_title(group) for group in groups}
         if self._inserts():
             titles[next(name for n in range(1, len(groups) + 2) if (name := str(n)) not in groups)] = "A new set"
         show_choices(self.sets, titles, self.sets.currentData())
@@ -132,11 +132,12 @@ class LesionEditor(QWidget):
                 shown_planes=("transaxial", "coronal", "mip"),
             )
         )
+        advice = "Click lesions in, or scatter them from More" if self._inserts() else "Add each lesion at its centre"
         outside = sum(is_out.values())
         self.status.setText(
             f"{len(own)} lesions in this set, and {len(is_out)} in all. The observer searches within the blue outline."
             + f" {outside} lie outside it, are ringed in orange, and will be left out." * bool(outside)
-            + " Click lesions in, or scatter them from More; then press Run." * (not is_out)
+            + f" {advice}; then press Run." * (not is_out)
         )
 
     def _begin(self, cell: Cell, start_mm: Position, event: QMouseEvent | None) -> Gesture | None:

@@ -52,6 +52,7 @@ class Session(QObject):
     failed = Signal(str)
     noted = Signal(str)
     choice_needed = Signal(object)  # entries
+    begun = Signal()  # the user has asked for something new, so the last error is stale
     geometry_needed = Signal(object)  # `Found.unplaced`
 
     def __init__(self, parent: QObject) -> None:
@@ -116,6 +117,7 @@ class Session(QObject):
         self, title: str, work: Callable[[Workers], object], on_done: Callable[..., object] = lambda result: None
     ) -> None:
         cluster = self.cluster
+        self.begun.emit()
 
         def with_workers(progress: Progress) -> object:
             with Workers(progress, cluster=cluster) as workers:
@@ -165,6 +167,7 @@ class Session(QObject):
         return self.study
 
     def open_paths(self, paths: Sequence[Path]) -> None:
+        self.begun.emit()
         folders = [path.parent if path.name in ("study.json", INDEX) else path for path in paths]
         if len(paths) == 1 and (is_booklet(folders[0]) or paths[0].suffix.lower() in RATINGS_TYPES):
             (self.booklet_opened if is_booklet(folders[0]) else self.ratings_opened).emit(folders[0])

@@ -40,8 +40,8 @@ class StartPage(Box):
         cards = row(
             None,
             _card(
-                "Your own data",
-                "Drop files, a folder or a zip anywhere on this window.\n\n"
+                "How noisy is my image?",
+                "Open raw data for noise maps, or drop any files on this window.\n\n"
                 "Images: DICOM, NIfTI, Interfile, ECAT, microPET, NumPy, HDF5\n"
                 "Raw data: Siemens, STIR, GATE, LMF, PETSIRD, microPET, Inveon",
                 None,

@@ -18,6 +18,7 @@ from petgui.figures.tables import ResultTable
 from petgui.gui import dialogs, file_dialogs
 from petgui.gui.form import choice_box
 from petgui.gui.jobs import explain
+from petgui.gui.pages import scrolling
 from petgui.gui.run_panel import RunPanel
 from petgui.gui.session import Session
 from petgui.gui.theme import Box, label
@@ -43,6 +44,10 @@ class Shown:
     problem: str = ""
 
 
+def set_title(group: str) -> str:
+    return f"Set {group}" if group.isdigit() else group
+
+
 def _load(study: Study, label: str | None) -> tuple[list[str], Shown | None]:
     sweeps = {sweep.label: sweep for sweep in Sweep.all_in(study)}
     if not sweeps:
@@ -51,7 +56,9 @@ def _load(study: Study, label: str | None) -> tuple[list[str], Shown | None]:
     for group in dict.fromkeys(member.group for member in sweep.members):
         if image := sweep.mean_image(group):
             means[group] = image_layer(
-                str(group), f"Mean of the scans with {f'the lesions of {group}' if group else 'no lesions'}", image
+                str(group),
+                f"Mean of the scans with {f'lesions ({set_title(group)})' if group else 'no lesions'}",
+                image,
             )
     try:
         result = stored_result(sweep)
@@ -219,7 +226,7 @@ class Sweeps(QObject):
                 _ASKED,
                 lambda: [box.currentData() or None for box in boxes],
                 explanation=explanation,
-                extra=Box("", rows),
+                extra=scrolling(Box("", rows)),
             )
 
         self._session.attempt(start)

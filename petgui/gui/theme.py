@@ -56,6 +56,9 @@ def apply_theme(app: QApplication, is_dark: bool = False) -> None:
             palette.setColor(each, QColor(_shade(colour)))
     palette.setColor(QPalette.ColorGroup.Disabled, role.Text, QColor(_shade("#a4adba")))
     app.setPalette(palette)
+
+
+def style_sheet() -> str:
     sheet = f"""
         #backdrop {{ background: {BACKDROP}; }}
         #side {{ background: {PAPER}; }}
@@ -116,7 +119,7 @@ def apply_theme(app: QApplication, is_dark: bool = False) -> None:
         QSlider::groove:horizontal {{ height: 4px; background: {RULE}; border-radius: 2px; }}
         QSlider::handle:horizontal {{ background: {ACCENT}; width: 14px; margin: -5px 0; border-radius: 7px; }}
     """
-    app.setStyleSheet(re.sub(r"#[0-9a-f]{6}\b", lambda found: _shade(found[0]), sheet))
+    return re.sub(r"#[0-9a-f]{6}\b", lambda found: _shade(found[0]), sheet)
 
 
 def configured[AnyWidget: QWidget](widget: AnyWidget, **properties: object) -> AnyWidget:

@@ -23,6 +23,7 @@ from petgui.study.run import MAPS
 
 _KEY = Qt.ItemDataRole.UserRole
 _HEADINGS = ("Runs", "Regions", "Images", "Scans")
+_OF_TABS = ("Sweeps", "Reader studies")
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,8 @@ class StudyTree(QTreeWidget):
         self.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.header().setSectionResizeMode(1, QHeaderView.ResizeMode.ResizeToContents)
         self.groups = {title: self._new_heading(title, place) for place, title in enumerate(_HEADINGS)}
-        self._of_tabs: dict[str, tuple[QTreeWidgetItem, Callable[[str], object]]] = {}
+        self._of_tabs = {title: self._new_heading(title, self.topLevelItemCount()) for title in _OF_TABS}
+        self._leads: dict[str, Callable[[str], object]] = {}
         self._rows: dict[str, list[_Row]] = {}
         self.itemClicked.connect(self._show_in_tab)
         self.itemChanged.connect(self._ticked)
@@ -99,22 +101,20 @@ class StudyTree(QTreeWidget):
         heading.setFont(0, font(12, is_bold=True))
         heading.setFirstColumnSpanned(True)
         heading.setExpanded(True)
+        heading.setHidden(True)
         return heading
 
     def list_of_tab(self, title: str, labels: Sequence[str], show: Callable[[str], object]) -> None:
         """For what has a tab of its own, which a click leads to."""
-        if title not in self._of_tabs:
-            self._of_tabs[title] = self._new_heading(title, self.topLevelItemCount()), show
-        heading = self._of_tabs[title][0]
+        heading, self._leads[title] = self._of_tabs[title], show
         heading.takeChildren()
         for text in labels:
             QTreeWidgetItem(heading, [text]).setFlags(Qt.ItemFlag.ItemIsEnabled)
         heading.setHidden(not labels)
 
     def _show_in_tab(self, item: QTreeWidgetItem) -> None:
-        for heading, show in self._of_tabs.values():
-            if item.parent() is heading:
-                show(item.text(0))
+        if (heading := item.parent()) and (show := self._leads.get(heading.text(0))):
+            show(item.text(0))
 
     def follow(self) -> None:
         session, hidden = self._session, self._session.view.hidden

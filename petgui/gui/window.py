@@ -117,6 +117,7 @@ class MainWindow(QMainWindow):
             canvas.setAcceptDrops(False)  # so that drops reach the window
 
         session.failed.connect(self._show_error)
+        session.begun.connect(self.error.hide)
         session.items_changed.connect(self._offer_relinking)
         session.noted.connect(self.note.say)
         session.study_changed.connect(self._follow_study)

@@ -50,6 +50,11 @@ def choices_of(field: Any) -> dict[str, str]:
     return dict((field.json_schema_extra or {}).get("choices", {}))
 
 
+def options_of(field: Any) -> dict[str, str]:
+    """Those of a field that takes several keys."""
+    return dict((field.json_schema_extra or {}).get("options", {}))
+
+
 def words_of(field: Any) -> dict[str, str] | None:
     """Those that a field takes in place of a file. None if it takes no file."""
     return (field.json_schema_extra or {}).get("words")

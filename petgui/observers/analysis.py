@@ -37,7 +37,7 @@ class AnalysisSettings(Settings):
     model_reader: str | None = Field(
         default=None,
         title="Reader who is a program",
-        description="The others are compared with it, and tested without it.",
+        description="Its name, if there is one. The others are compared with it, and tested without it.",
     )
     false_fraction: float = Field(
         default=0.2, gt=0, le=1, title="Partial area up to", description="A false-positive fraction."

@@ -15,7 +15,7 @@ from pydantic import Field, TypeAdapter
 from petgui.compute.workers import Workers
 from petgui.formats.beds import joined
 from petgui.formats.nuclides import Nuclide, with_nuclide_data
-from petgui.formats.scanners import find_scanner
+from petgui.formats.scanners import built_in_scanners, find_scanner
 from petgui.model.errors import SettingError
 from petgui.model.exam import Exam, scanner_to_patient
 from petgui.model.layout import SinogramLayout, event_layout
@@ -49,7 +49,10 @@ class SimulationSettings(Settings):
     """What is left open comes from the phantom."""
 
     scanner: str | None = Field(
-        default=None, title="Scanner", description="A built-in scanner (r4, truev, mmr), or a file."
+        default=None,
+        title="Scanner",
+        description="A built-in scanner, or a file that describes one.",
+        json_schema_extra={"words": {key: scanner.name for key, scanner in built_in_scanners().items()}},
     )
     counts: Annotated[int, AllowExponent] | None = Field(
         default=None,

@@ -3,9 +3,10 @@
 import json
 import secrets
 import shutil
+import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ FORMAT_VERSION = 1
 
 _INDEX = "study.json"
 _DELETED_PREFIX = ".deleted-"
+_TURN = threading.Lock()  # threads share a file lock, but must not take or release it at the same moment
 
 
 class StudyInUse(InputError):
@@ -74,19 +76,22 @@ class Study:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with explaining_write_errors(self.folder):
-            try:
-                self._lock.acquire()
-            except filelock.Timeout:
-                raise StudyInUse(
-                    f"The study {self.name} is in use: another program is writing to it. Wait for that to end, or "
-                    "choose another study"
-                ) from None
-        try:
-            if self._lock.lock_counter == 1:  # whatever is half written was left by a program that died
-                self._remove(TEMPORARY_PREFIX)
+        with ExitStack() as held:
+            with _TURN, explaining_write_errors(self.folder):
+                try:
+                    self._lock.acquire()
+                except filelock.Timeout:
+                    raise StudyInUse(
+                        f"The study {self.name} is in use: another program is writing to it. Wait for that to end, or "
+                        "choose another study"
+                    ) from None
+                held.callback(self._release)
+                if self._lock.lock_counter == 1:  # whatever is half written was left by a program that died
+                    self._remove(TEMPORARY_PREFIX)
             yield
-        finally:
+
+    def _release(self) -> None:
+        with _TURN:
             self._lock.release()
 
     def _remove(self, prefix: str) -> None:

@@ -149,7 +149,10 @@ def _result(sweep: Sweep, observer: ObserverSettings, table: NDArray[np.float32]
     if observer.observer == "cnpw" and observer.training == "i":
         notes.append("Method I tests the observer on its own training cases, which can flatter it.")
     scores = Scores(table[..., 0], table[..., 1:3], table[..., 3])
-    return SweepResult(sweep, observer, maker, ~is_training, scores, sweep.record.notes + notes)
+    result = SweepResult(sweep, observer, maker, ~is_training, scores, sweep.record.notes + notes)
+    if (result.areas.max(axis=(1, 2)) > 0.995).all():
+        result.notes.append("Every scheme finds all the lesions, so none can be ranked. Use smaller or fainter ones.")
+    return result
 
 
 def stored_result(sweep: Sweep) -> SweepResult | None:

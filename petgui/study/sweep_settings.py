@@ -24,7 +24,12 @@ ENSEMBLES = {
 
 
 class SweepSettings(CorrectionSettings, BinningSettings):
-    schemes: Names = Field(default=tuple(SCHEMES), title="Schemes", description=f"NAME,NAME: of {', '.join(SCHEMES)}.")
+    schemes: Names = Field(
+        default=tuple(SCHEMES),
+        title="Schemes",
+        description=f"NAME,NAME: of {', '.join(SCHEMES)}.",
+        json_schema_extra={"options": {name: title for name, (title, *_) in SCHEMES.items()}},
+    )
     iterations: int = Field(default=10, ge=1, le=50, title="Iterations", description="Each one up to this is read.")
     subsets: int | None = Field(
         default=None, ge=1, title="Subsets", description="By default 7, or fewer if counts are sparse."
@@ -48,7 +53,9 @@ class SweepSettings(CorrectionSettings, BinningSettings):
 
     def __init__(self, **values: Any) -> None:
         super().__init__(**values)
-        if unknown := [name for name in self.schemes or [""] if name not in SCHEMES]:
+        if not self.schemes:
+            raise SettingError("schemes", "choose at least one")
+        if unknown := [name for name in self.schemes if name not in SCHEMES]:
             raise SettingError("schemes", f"'{unknown[0]}' is not one of {', '.join(SCHEMES)}")
         if self.psf and not any(SCHEMES[name][2] for name in self.schemes):
             raise SettingError("psf", "in a sweep it belongs to the scheme lor-osem3d-psf")

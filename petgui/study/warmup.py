@@ -84,6 +84,7 @@ def _run_child(progress: Progress) -> None:
     if child.returncode == 0:
         with suppress(OSError):
             _marker().touch()
+        jit.share_kernels()
 
 
 def _count_lines(lines: Iterable[bytes], progress: Progress) -> None:

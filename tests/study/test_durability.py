@@ -3,14 +3,18 @@
 import json
 import subprocess
 import sys
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from petgui import api
+from petgui.formats.writing import write_text
 from petgui.gui import file_dialogs
 from petgui.gui.app import destroy, start_window
+from petgui.study.folder import Study
 from tests.phantoms import noisy_scans
 
 TESTS = Path(__file__).parents[1]
@@ -57,3 +61,17 @@ def test_a_study_of_format_1(qtbot, tmp_path):
     assert [each.name for each in window.session.regions] == then["regions"]
     assert window.error.isHidden()
     destroy(window)
+
+
+def test_threads_of_one_program_share_a_study(tmp_path):
+    study = Study.create(tmp_path / "s")
+
+    def write(name):
+        for number in range(300):
+            with study.writing():
+                write_text(study.folder / name, str(number)) if number % 20 == 0 else time.sleep(0)
+            time.sleep(0.0005)
+
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(write, "abc"))
+    assert [(study.folder / name).read_text() for name in "abc"] == ["280"] * 3
