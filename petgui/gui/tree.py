@@ -109,7 +109,9 @@ class StudyTree(QTreeWidget):
         heading, self._leads[title] = self._of_tabs[title], show
         heading.takeChildren()
         for text in labels:
-            QTreeWidgetItem(heading, [text]).setFlags(Qt.ItemFlag.ItemIsEnabled)
+            item = QTreeWidgetItem([text])
+            item.setFlags(Qt.ItemFlag.ItemIsEnabled)
+            heading.addChild(item)
         heading.setHidden(not labels)
 
     def _show_in_tab(self, item: QTreeWidgetItem) -> None:
