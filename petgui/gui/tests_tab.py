@@ -1,5 +1,6 @@
 """The ticked runs beside a reference: tables and figures that follow the region and the cursor."""
 
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -35,6 +36,7 @@ PAGES = {
     "variance": "Variance images",
     "covariances": "Covariance",
 }
+_REST_PER_WORK = 8
 _CARDS_AT_ONCE = 2  # laying out a table takes a while, and the window must not stall
 
 
@@ -45,6 +47,7 @@ class _Results:
     problems: list[str]
     page: str = "tables"
     content: Any = None
+    took_s: float = 0
 
 
 def _content(page: str, comparisons: Sequence[Comparison], view: View, cursor_mm: Position | None) -> Any:
@@ -122,8 +125,17 @@ class TestsTab(QWidget):
         self.pools.clicked.connect(lambda is_on: session.change_view(pools_planes=is_on))
         self.whole.clicked.connect(lambda is_on: session.change_view(tests_whole_planes=is_on))
         session.comparing.done.connect(self._show)
-        for signal in (session.items_changed, session.view_changed):
+        self._rest = QTimer(self, singleShot=True)
+        self._rest.timeout.connect(self.follow)
+        session.items_changed.connect(self._follow_runs)
+        for signal in (session.computing.changed, session.view_changed):
             signal.connect(self.follow)
+
+    def _follow_runs(self) -> None:
+        """Runs that grow are compared only now and then, or the comparing would take a core from them."""
+        is_resting = self._rest.isActive() or self._session.comparing.is_busy
+        if not (self._session.computing.jobs and is_resting):
+            self.follow()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._asked = ()
@@ -155,10 +167,15 @@ class TestsTab(QWidget):
         asked = (*inputs, page, *(() if page == "tables" else (cursor_mm, view.group, view.colour_map)))
 
         def work() -> _Results:
-            found = known
+            found, start_s = known, time.perf_counter()
             if inputs != known.inputs:
                 found = _Results(inputs, *compare_as_viewed([run.source for run in runs if run.source], view, region))
-            return replace(found, page=page, content=_content(page, found.comparisons, view, cursor_mm))
+            return replace(
+                found,
+                page=page,
+                content=_content(page, found.comparisons, view, cursor_mm),
+                took_s=time.perf_counter() - start_s,
+            )
 
         if asked != self._asked:
             self._asked = asked
@@ -182,6 +199,7 @@ class TestsTab(QWidget):
 
     def _show(self, results: _Results) -> None:
         self._results = results
+        self._rest.start(round(1000 * _REST_PER_WORK * results.took_s))
         self.notes.say("\n".join(dict.fromkeys(note for each in results.comparisons for note in each.notes)))
         self.problem.setText("\n".join(f"{problem}." for problem in results.problems))
         self.problem.setVisible(bool(results.problems))

@@ -103,11 +103,12 @@ def output_grid(scan: Scan, settings: ReconSettings, like: Grid | None) -> Grid:
 
 
 def usual_subsets(layout: SinogramLayout, slice_counts: NDArray[np.float64]) -> int:
-    """The most subsets of equal size, up to the usual number, that the median slice with counts can feed."""
+    """The most subsets, up to the usual number, that the median slice with counts can feed. They are of equal size,
+    unless that would leave under half as many."""
     occupied = slice_counts[slice_counts > 0]
     affordable = np.median(occupied) / LEAST_COUNTS_PER_SUBSET if len(occupied) else 1
     most = max(min(layout.geometry.usual.subsets, int(affordable), layout.views // 8), 1)
-    return next(subsets for subsets in range(most, 0, -1) if layout.views % subsets == 0)
+    return next((subsets for subsets in range(most, (most - 1) // 2, -1) if layout.views % subsets == 0), most)
 
 
 def resolve[AnyReconSettings: ReconSettings](

@@ -34,20 +34,10 @@ def run_all(study: Study | Path, planned: Sequence[Planned], overwrite: bool, wo
     runs, kept = [], Kept()
     for number, each in enumerate(planned, 1):
         shared = None if each.settings.resample == "repeats" else kept  # a gold standard's scans are too many
-        with Workers(workers.progress.part(f"Run {number} of {len(planned)}"), workers.threads) as own:
-            own.cluster = workers.cluster
-            runs.append(
-                bootstrap(
-                    each.scans,
-                    study,
-                    each.label,
-                    each.settings,
-                    own,
-                    each.like,
-                    each.given,
-                    overwrite,
-                    each.role,
-                    shared,
-                )
+        own = workers.reporting_to(workers.progress.part(f"Run {number} of {len(planned)}"))
+        runs.append(
+            bootstrap(
+                each.scans, study, each.label, each.settings, own, each.like, each.given, overwrite, each.role, shared
             )
+        )
     return runs

@@ -6,8 +6,11 @@ import pytest
 from scipy.ndimage import gaussian_filter
 
 from petgui import api
+from petgui.model.layout import SinogramLayout, segments_for_span
+from petgui.model.scanner import Scanner
 from petgui.model.volume import Grid
 from petgui.recon.finishing import smooth
+from petgui.recon.settings import usual_subsets
 from tests.phantoms import (
     exact_sinogram,
     given_terms,
@@ -163,3 +166,10 @@ def test_agreement_with_stir(samples, method, data, reference):
     ]
     assert spheres[0] == pytest.approx(spheres[1], abs=0.3)
     assert spheres[0] == pytest.approx([-12, 20, -57.6], abs=0.6)
+
+
+@pytest.mark.parametrize(("views", "subsets"), [(96, 4), (99, 3), (107, 4)])
+def test_a_prime_number_of_views_still_gets_subsets(views, subsets):
+    scanner = Scanner("odd", rings=2, crystals_per_ring=2 * views, inner_radius_mm=90, ring_pitch_mm=3)
+    layout = SinogramLayout(2, segments_for_span(2, 1, 1), views, 40, scanner)
+    assert usual_subsets(layout, np.full(3, 4500.0)) == subsets

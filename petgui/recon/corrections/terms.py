@@ -87,7 +87,7 @@ def scaled(term: Term | None, factor: float) -> Term | None:
 
 def quotient(dividend: NDArray[np.float32], divisor: NDArray[np.float32]) -> NDArray[np.float32]:
     """Zero where the divisor is."""
-    return np.asarray(dividend / np.where(divisor > 1e-30, divisor, np.float32("inf")), np.float32)
+    return np.asarray(dividend * (divisor > 1e-30) / np.maximum(divisor, np.float32(1e-30)), np.float32)
 
 
 def plane_means(term: Term, layout: SinogramLayout) -> NDArray[np.float32]:
