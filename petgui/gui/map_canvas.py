@@ -19,10 +19,10 @@ from petgui.study.folder import unused_name
 
 GESTURES = (
     "Click or drag: move the cursor\nWheel, Page Up, Page Down: next slice\nArrow keys: next voxel\n"
-    "Drag with the right button: grey scale\nCtrl + wheel, + and −: zoom\n"
+    "Right drag, Ctrl + arrows: grey scale\nCtrl + wheel, + and −: zoom\n"
     "Double-click or Home: reset zoom and grey scale\n\n"
     "Box, Circle, Sphere or Threshold, then drag or press Enter: draw a region\n"
-    "Drag a corner of the region: resize it\nShift + drag: move it"
+    "Drag a corner of the region: resize it\nShift + drag or arrows: move it"
 )
 _GRIP_PX = 6
 
@@ -70,9 +70,9 @@ class MapCanvas(SliceCanvas):
         if self.tool:
             self.point_at(cell, start_mm)
             return self._drawing(cell, start_mm)
-        if event is None or region is None or region.centre_mm is None or cell.plane == "mip":
+        if region is None or region.centre_mm is None or cell.plane == "mip":
             return None
-        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+        if event is None or event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
             return lambda end_mm: region_gestures.moved(region, start_mm, end_mm)
         corner_mm, voxel_mm = self._grip_at(cell, event.position()), np.array(cell.layer.grid.spacing_mm_zyx[::-1])
         if corner_mm is None:

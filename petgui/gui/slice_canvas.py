@@ -16,7 +16,7 @@ from petgui.model.volume import Position
 from petgui.study.view import View
 
 _MOST_ZOOM, _ZOOM_STEP = 16.0, 1.25
-_WHEEL_STEP = 120
+_WHEEL_STEP, _KEY_DRAG_PX = 120, 30
 # Across, down and through the slice.
 _KEY_STEPS: dict[int, tuple[int, int, int]] = {
     Qt.Key.Key_Left: (-1, 0, 0),
@@ -41,7 +41,7 @@ class SliceCanvas(Canvas[MapsContent]):
         self.grid = MapsPanel()
         super().__init__(self.grid)
         self.change_view = change_view or self._change_own_view
-        # What a press of the left button, or Enter, begins at a place. None leaves it to move the cursor.
+        # What a press of the left button, or Enter or Shift with an arrow, begins at a place. None leaves it to move the cursor.
         self.begin: Callable[[Cell, Position, QMouseEvent | None], Gesture | None] = lambda cell, position_mm, event: (
             None
         )
@@ -119,35 +119,42 @@ class SliceCanvas(Canvas[MapsContent]):
             if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
                 self._zoom(steps)
             else:
-                self._step(cell, (0, 0, steps))
+                self.change_view(cursor_mm=self._stepped(cell, (0, 0, steps)))
                 self._read_out(self.grid.cell_at(event.position()), event.position())
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         cells = self.grid.rows[0] if self.grid.rows else []
-        if cells and event.key() in _KEY_STEPS:
-            self._step(
-                next((cell for cell in cells if cell.plane == self._active_plane), cells[0]), _KEY_STEPS[event.key()]
-            )
+        if cells and (steps := _KEY_STEPS.get(event.key())):
+            cell = next((cell for cell in cells if cell.plane == self._active_plane), cells[0])
+            if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+                for first in {row[0].scale: row[0] for row in self.grid.rows}.values():
+                    self._drag_levels(first, QPointF(*steps[:2]) * _KEY_DRAG_PX)
+            elif event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+                self._drag_by_key(cell, self._stepped(cell, steps))
+            else:
+                self.change_view(cursor_mm=self._stepped(cell, steps))
         elif cells and event.key() in _KEY_ZOOMS:
             self._zoom(_KEY_ZOOMS[event.key()])
         elif cells and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            cursor_mm = cells[0].content.cursor_mm
-            if gesture := self.begin(cells[0], cursor_mm, None):
-                gesture(cursor_mm)
-                self.released.emit()
+            self._drag_by_key(cells[0], cells[0].content.cursor_mm)
         elif event.key() == Qt.Key.Key_Home:
             self.reset()
         else:
             event.ignore()
 
+    def _drag_by_key(self, cell: Cell, end_mm: Position) -> None:
+        if gesture := self.begin(cell, cell.content.cursor_mm, None):
+            gesture(end_mm)
+            self.released.emit()
+        if end_mm != cell.content.cursor_mm:
+            self.change_view(cursor_mm=end_mm)
+
     def _zoom(self, steps: int) -> None:
         zoom = min(max(self.view.zoom * _ZOOM_STEP**steps, 1.0), _MOST_ZOOM)
         self.change_view(zoom=zoom, centre_mm=self.grid.content and self.grid.content.cursor_mm)
 
-    def _step(self, cell: Cell, steps: tuple[int, int, int]) -> None:
+    def _stepped(self, cell: Cell, steps: tuple[int, int, int]) -> Position:
         grid, axes = cell.layer.grid, PLANE_AXES[cell.plane]
         index_xyz = np.array(grid.nearest_index(cell.content.cursor_mm)[::-1])
         index_xyz[list(axes)] += steps[0], -steps[1] if axes[1] == 2 else steps[1], steps[2]
-        self.change_view(
-            cursor_mm=grid.position_mm(np.clip(index_xyz[::-1], 0, np.subtract(grid.shape_zyx, 1)).tolist())
-        )
+        return grid.position_mm(np.clip(index_xyz[::-1], 0, np.subtract(grid.shape_zyx, 1)).tolist())

@@ -80,6 +80,9 @@ def style_sheet() -> str:
         QToolTip {{ background: {PAPER}; color: {INK}; border: 1px solid {RULE}; padding: 4px; }}
         QSplitter::handle {{ background: transparent; }}
         QScrollArea, QGraphicsView, QListWidget, QTextBrowser {{ border: none; }}
+        QGraphicsView {{ border-top: 2px solid {PAPER}; }}
+        QGraphicsView:focus {{ border-top-color: {SELECTED}; }}
+        QCheckBox::indicator:focus {{ border-color: {INK}; }}
         QScrollBar:vertical {{ width: 9px; background: transparent; }}
         QScrollBar::handle:vertical {{ background: #c6cdd8; border-radius: 3px; min-height: 24px; margin: 1px; }}
         QScrollBar::add-line, QScrollBar::sub-line, QScrollBar::add-page, QScrollBar::sub-page {{ height: 0; }}

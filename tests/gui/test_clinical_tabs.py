@@ -75,6 +75,13 @@ def test_from_a_folder_to_a_report_in_six_clicks(open_window, qtbot, tmp_path, m
     user.drag(tab.view, centre_mm, centre_mm + np.array([-32, 16, 0]))
     assert tab.pane.answer.summary()["max"]["value"] < 3
     window.do.undo()
+    tab.view.show_place(tuple(centre_mm.tolist()))
+    qtbot.keyClick(tab.view.slices, Qt.Key.Key_Right, Qt.KeyboardModifier.ShiftModifier)
+    assert tab.view.targets[0].centre_mm - centre_mm == pytest.approx([4, 0, 0], abs=2.01)
+    window.do.undo()
+    top = tab.view.slices.grid.content.levels("estimate")[1]
+    qtbot.keyClick(tab.view.slices, Qt.Key.Key_Up, Qt.KeyboardModifier.ControlModifier)
+    assert tab.view.slices.grid.content.levels("estimate")[1] > top
     folder = window.session.study.folder
     window.session.close_study()
     window.session.open_paths([folder])
