@@ -40,8 +40,10 @@ def figure(
 def self_test(threads: int | None = None, progress: Progress | None = None) -> dict[str, bool]:
     """Simulates, writes, loads, bootstraps, reconstructs and draws. Says of each check whether it passed."""
     from petgui.figures.self_test import check_computing, check_drawing
+    from petgui.study.warmup import ensure_compiled
 
-    with Workers(progress or Progress(), threads) as workers:
+    ensure_compiled(progress := progress or Progress())
+    with Workers(progress, threads) as workers:
         return check_computing(workers) | check_drawing()
 
 

@@ -93,7 +93,9 @@ class ChartsPanel(Panel[Charts]):
 
     def height_for(self, width_px: float) -> float:
         rows, columns = self._grid(width_px)
-        return sum(self._margins_px(width_px)) + rows * min(max(0.62 * width_px / columns, 200), 330)
+        return sum(self._margins_px(width_px)) + rows * min(
+            max(0.62 * width_px / columns, 200), 330, max(850 / rows, 150)
+        )
 
     def arrange(self) -> None:
         assert self.content

@@ -30,6 +30,7 @@ FIGURE_FILES = "overlay.png", "profiles.png", "profiles.csv"
 _BODY_MU_PER_CM = 0.05  # the outline
 _HEIGHTS, _UNITS = ("Counts", "Relative", "Counts"), [(10**6, " (millions)"), (1000, " (thousands)")]
 Curve = tuple[str, str, NDArray[np.float32]]  # name, colour and values
+_LEAST_ABREAST_PX = 540
 
 
 def _cropped(bed: BedReview) -> BedReview:
@@ -146,11 +147,21 @@ class ProfilesPanel(Panel[ProfilesContent]):
             plot.getAxis("left").setWidth(50)
         self._shown: list[tuple[str, NDArray[np.float64], list[Curve]]] = []
 
-    def _keys(self) -> list[tuple[list[tuple[str, str]], QRectF]]:
-        third = self.width() / 3
+    def height_for(self, width_px: float) -> float:
+        return super().height_for(width_px) * (3 if width_px < _LEAST_ABREAST_PX else 1)
+
+    def _places(self) -> list[QRectF]:
+        """Of each plot with its key."""
+        is_stacked, width, height = self.width() < _LEAST_ABREAST_PX, self.width(), self.height() - self._caption_px()
         return [
-            ([(name, colour) for name, colour, _ in curves], QRectF(number * third + 12, 2, third - 20, 0))
-            for number, (*_, curves) in enumerate(self._shown)
+            QRectF(0, n * height / 3, width, height / 3) if is_stacked else QRectF(n * width / 3, 0, width / 3, height)
+            for n in range(3)
+        ]
+
+    def _keys(self) -> list[tuple[list[tuple[str, str]], QRectF]]:
+        return [
+            ([(name, colour) for name, colour, _ in curves], place.adjusted(12, 2, -8, 0))
+            for place, (*_, curves) in zip(self._places(), self._shown, strict=False)
         ]
 
     def _caption_px(self) -> float:
@@ -159,11 +170,11 @@ class ProfilesPanel(Panel[ProfilesContent]):
 
     def arrange(self) -> None:
         assert self.content
-        self._shown, third = self.content.plots(), self.width() / 3
+        self._shown = self.content.plots()
         top = max((panel.key_height(key, place.width()) for key, place in self._keys()), default=0) + 8
-        for number, plot in enumerate(self._plots):
+        for plot, place in zip(self._plots, self._places(), strict=True):
             plot.setVisible(bool(self._shown))
-            plot.setGeometry(QRectF(number * third, top, third - 14, self.height() - top - self._caption_px()))
+            plot.setGeometry(place.adjusted(0, top, -14, 0))
         for plot, title, (_, positions, curves) in zip(self._plots, _HEIGHTS, self._shown, strict=False):
             highest = max(float(values.max()) for *_, values in curves)
             unit, words = next(((n, words) for n, words in _UNITS if highest >= 3 * n), (1, ""))

@@ -41,10 +41,8 @@ class SliceCanvas(Canvas[MapsContent]):
         self.grid = MapsPanel()
         super().__init__(self.grid)
         self.change_view = change_view or self._change_own_view
-        # What a press of the left button, or Enter or Shift with an arrow, begins at a place. None leaves it to move the cursor.
-        self.begin: Callable[[Cell, Position, QMouseEvent | None], Gesture | None] = lambda cell, position_mm, event: (
-            None
-        )
+        # What a drag, by mouse or keys, begins at a place. None leaves it to move the cursor.
+        self.begin: Callable[[Cell, Position, QMouseEvent | None], Gesture | None] = lambda *_: None
         self._dragged: tuple[Cell, QPointF] | None = None
         self._gesture: Gesture | None = None
         self._active_plane, self._wheel_rest = "", 0

@@ -61,8 +61,8 @@ class StartPage(Box):
                 "Which bootstrap can be trusted? Seven methods against repeated scans, by FBP and by OSEM, with that "
                 "paper's figures and tables in the Tests tab.",
                 None,
-                button("Quick run (2 to 3 min)", partial(actions.comparing.open_paper, True), "primary"),
-                button("Full run (12 min, 3 GB)", partial(actions.comparing.open_paper, False)),
+                button("Quick run (3 min)", partial(actions.comparing.open_paper, True), "primary"),
+                button("Full run (11 min, 3 GB)", partial(actions.comparing.open_paper, False)),
             ),
             _card("Recent studies", "Studies save themselves, and open as you left them.", self._recent, None),
             None,
