@@ -34,9 +34,15 @@ def _copy_if_newer(source: Path, target: Path) -> None:
     """A marker says that a version of the kernels is complete, so it is copied last."""
     if markers := [marker for marker in source.glob("compiled-*") if not (target / marker.name).exists()]:
         with suppress(OSError):
-            shutil.copytree(source, target, ignore=shutil.ignore_patterns("compiled-*"), dirs_exist_ok=True)
+            shutil.copytree(
+                source,
+                target,
+                ignore=shutil.ignore_patterns("compiled-*"),
+                dirs_exist_ok=True,
+                copy_function=shutil.copyfile,
+            )
             for marker in markers:
-                shutil.copy(marker, target)
+                shutil.copyfile(marker, target / marker.name)
 
 
 def share_kernels() -> None:
